@@ -1,0 +1,1 @@
+"""Array libraries, threads, memory and small factorisations."""

@@ -1,0 +1,72 @@
+"""How much memory a job may use."""
+
+import re
+import sys
+from numbers import Real
+from pathlib import Path
+
+from pcakit.errors import MemoryBudgetError, OptionError
+
+_DEFAULT_SHARE = 0.75
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i)?)?b?\s*", re.IGNORECASE)
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def budget(memory: str | float | None = None) -> int:
+    """Bytes for a size such as "2GB" or "512MiB"; for None, a share of what the process can still get."""
+    if memory is None:
+        return int(_DEFAULT_SHARE * available())
+    size = 0.0
+    if isinstance(memory, str) and (match := _SIZE.fullmatch(memory)):
+        number, prefix, binary = match.groups()
+        size = float(number) * (1024 if binary else 1000) ** (" kmgt".index((prefix or " ").lower()))
+    elif isinstance(memory, Real) and not isinstance(memory, bool):
+        size = float(memory)
+    if not 1 <= size < float("inf"):
+        raise OptionError(f"memory must be a size such as '500MB' or '2GB', not {memory!r}.")
+    return int(size)
+
+
+def available() -> int:
+    """Bytes that this process can still get from the machine, its container and its address-space limit."""
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used = process.memory_info()
+        limits += [limit - (used.rss - used.shared) for limit in _container_limits()]
+        for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
+                limits.append(limit - taken)
+    return max(min(limits), 1)
+
+
+def require(needed: float, allowed: int, job: str, remedy: str) -> None:
+    """Refuse a job that needs more bytes than are allowed."""
+    if needed > allowed:
+        raise MemoryBudgetError(
+            f"{job} needs {size_text(needed)} of memory, but only {size_text(allowed)} may be used. {remedy}"
+        )
+
+
+def size_text(size: float) -> str:
+    """A number of bytes for people: '1.5 GB'."""
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.0f} PB"
+
+
+def _container_limits() -> list[int]:
+    """The limits of this process's control groups and their ancestors, in cgroup v2 and v1."""
+    lines = _CGROUP_MEMBERSHIP.read_text().splitlines() if _CGROUP_MEMBERSHIP.exists() else []
+    groups = {Path(line.split(":", 2)[2].lstrip("/")) for line in lines}
+    files = [
+        file
+        for folder in groups.union(*(group.parents for group in groups))
+        for file in (_CGROUP_ROOT / folder / "memory.max", _CGROUP_ROOT / "memory" / folder / "memory.limit_in_bytes")
+    ]
+    return [int(text) for file in files if file.exists() and (text := file.read_text().strip()).isdigit()]

@@ -1,0 +1,1 @@
+"""Matrices, passes over them, and the centred view that the solvers see."""

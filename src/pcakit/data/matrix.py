@@ -1,0 +1,50 @@
+"""What the engine asks of stored numbers: any rectangle of them, on demand."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+EVERYTHING = slice(None)
+
+
+class Matrix(ABC):
+    """Numbers that can be read again and again, a rectangle at a time.
+
+    A pass reads whole rows or whole columns, in rising order, from one thread.
+    """
+
+    shape: tuple[int, int]
+    dtype: np.dtype
+    #: How many entries a sparse matrix stores; None for a dense one.
+    nonzeros: int | None = None
+    #: The rows and columns of a storage chunk. Passes cut at multiples of these where memory allows.
+    grain: tuple[int, int] = (1, 1)
+    #: Whether the numbers are in memory already, so that a further pass costs no reading.
+    in_memory: bool = False
+
+    @abstractmethod
+    def read(self, rows: slice, columns: slice) -> Any:
+        """A rectangle, in `dtype`: an array in either memory order, or a SciPy CSR or CSC array.
+
+        The slices have whole-number bounds inside the shape, and no step. The caller does not modify the result.
+        """
+
+    def whole(self) -> Any:
+        """All of the matrix at once."""
+        return self.read(slice(0, self.shape[0]), slice(0, self.shape[1]))
+
+
+class ArrayMatrix(Matrix):
+    """A NumPy array, or a SciPy CSR or CSC array, that is in memory."""
+
+    in_memory = True
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+        self.shape = values.shape
+        self.dtype = values.dtype
+        self.nonzeros = None if isinstance(values, np.ndarray) else values.nnz
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        return self.values[rows, columns]
