@@ -2,21 +2,46 @@
 
 import re
 import sys
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 
 from pcakit.errors import MemoryBudgetError, OptionError
 
 _DEFAULT_SHARE = 0.75
+_NEGLIGIBLE = 32e6
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i)?)?b?\s*", re.IGNORECASE)
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 
 
-def budget(memory: str | float | None = None) -> int:
-    """Bytes for a size such as "2GB" or "512MiB"; for None, a share of what the process can still get."""
-    if memory is None:
-        return int(_DEFAULT_SHARE * available())
+class Budget:
+    """The bytes that a job may hold beside its input: a size such as "2GB", or by default a share of what is free."""
+
+    def __init__(self, memory: str | float | None = None) -> None:
+        self.stated = None if memory is None else _parse(memory)
+
+    @cached_property
+    def limit(self) -> int:
+        return self.stated or int(_DEFAULT_SHARE * available())
+
+    def allows(self, size: float) -> bool:
+        # Asking the system what is free takes as long as a small fit.
+        return (self.stated is None and size < _NEGLIGIBLE) or size <= self.limit
+
+    def cap(self, size: float, share: float) -> int:
+        """`size`, cut down to a share of the budget."""
+        return int(size if self.allows(size / share) else self.limit * share)
+
+    def require(self, size: float, job: str, remedy: str) -> None:
+        """Refuse a job that needs more than the budget."""
+        if not self.allows(size):
+            raise MemoryBudgetError(
+                f"{job} needs {size_text(size)} of memory, but only {size_text(self.limit)} may be used. {remedy}"
+            )
+
+
+def _parse(memory: str | float) -> int:
     size = 0.0
     if isinstance(memory, str) and (match := _SIZE.fullmatch(memory)):
         number, prefix, binary = match.groups()
@@ -41,14 +66,6 @@ def available() -> int:
             if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
                 limits.append(limit - taken)
     return max(min(limits), 1)
-
-
-def require(needed: float, allowed: int, job: str, remedy: str) -> None:
-    """Refuse a job that needs more bytes than are allowed."""
-    if needed > allowed:
-        raise MemoryBudgetError(
-            f"{job} needs {size_text(needed)} of memory, but only {size_text(allowed)} may be used. {remedy}"
-        )
 
 
 def size_text(size: float) -> str:

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-EVERYTHING = slice(None)
-
 
 class Matrix(ABC):
     """Numbers that can be read again and again, a rectangle at a time.
@@ -36,15 +34,18 @@ class Matrix(ABC):
 
 
 class ArrayMatrix(Matrix):
-    """A NumPy array, or a SciPy CSR or CSC array, that is in memory."""
+    """A NumPy, PyTorch or CuPy array, or a SciPy CSR or CSC array, that is in memory."""
 
     in_memory = True
 
-    def __init__(self, values: Any) -> None:
+    def __init__(self, values: Any, dtype: np.dtype | None = None) -> None:
         self.values = values
-        self.shape = values.shape
-        self.dtype = values.dtype
-        self.nonzeros = None if isinstance(values, np.ndarray) else values.nnz
+        self.shape = (values.shape[0], values.shape[1])
+        self.dtype = values.dtype if dtype is None else dtype
+        self.nonzeros = getattr(values, "nnz", None)
 
     def read(self, rows: slice, columns: slice) -> Any:
         return self.values[rows, columns]
+
+    def whole(self) -> Any:
+        return self.values

@@ -1,0 +1,221 @@
+"""Arithmetic on PyTorch tensors and CuPy arrays, through the array API.
+
+A float32 product on a GPU may silently be TF32 or, under autocast, half precision. Those settings belong to the
+caller and are never touched: float32 only finds a subspace here, and every figure returned comes from float64
+or integer products.
+"""
+
+import importlib.util
+from abc import ABC, abstractmethod
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from pcakit.backend import lapack
+from pcakit.backend.host import DOUBLE, Array, Backend, Rates
+from pcakit.errors import OptionError
+
+#: From the H100's data sheet, discounted; not measured.
+_GPU_RATES = Rates(
+    double_flops=35e12,
+    single_flops=35e12,
+    thin_double_flops=12e12,
+    thin_single_flops=20e12,
+    entries=1.2e11,
+    eigen=2.5e-12,
+    pass_overhead=2e-3,
+)
+#: Below this width, halving a cross-product costs more in launches than it saves in arithmetic.
+_WHOLE_PRODUCT_WIDTH = 512
+#: Host blocks that may be on their way to the device at once.
+_COPIES_IN_FLIGHT = 2
+
+
+class DeviceBackend(Backend, ABC):
+    """Blocks are large and worked in turn by the device. Nothing here waits for it but `get` and the factorisations."""
+
+    on_host = False
+    single_is_faithful = False
+    rates = _GPU_RATES
+    device: Any
+
+    @abstractmethod
+    def free_memory(self) -> int | None:
+        """Bytes free on the device; None where it shares the host's memory."""
+
+    @abstractmethod
+    def upload(self, values: np.ndarray) -> Array:
+        """A host block on the device in its own dtype, copied while earlier blocks are being worked."""
+
+    def put(self, array: Any, dtype: np.dtype = DOUBLE) -> Array:
+        if isinstance(array, np.ndarray):
+            return self.xp.asarray(np.array(array, dtype, order="C"), device=self.device)
+        return self.xp.astype(array, getattr(self.xp, dtype.name), copy=False)
+
+    def ones(self, count: int) -> Array:
+        return self.xp.ones(count, dtype=self.xp.float64, device=self.device)
+
+    def empty(self, shape: tuple[int, int]) -> Array:
+        return self.xp.empty(shape, dtype=self.xp.float64, device=self.device)
+
+    def shifted(self, values: Array, shift: Array | None, dtype: np.dtype, writable: bool = False) -> Array:
+        if shift is None:
+            return self.xp.astype(values, getattr(self.xp, dtype.name), copy=writable)
+        if values.dtype == self.xp.int64:
+            # Its halves fit float64, which the whole may not.
+            low = values & 0xFFFFFFFF
+            return self.put(self.put(values - low) - shift + self.put(low), dtype)
+        tile = self.shifted(values, None, dtype if values.itemsize < 4 or values.dtype == self.xp.float32 else DOUBLE, True)
+        tile -= self.xp.astype(shift, tile.dtype)
+        return self.put(tile, dtype)
+
+    def column_sums(self, tile: Array, roots: Array | None) -> Array:
+        return self.xp.sum(tile, axis=0) if roots is None else roots @ tile
+
+    def column_squares(self, tile: Array) -> Array:
+        return self.xp.sum(tile * tile, axis=0)
+
+    def cross(self, tile: Array) -> Array:
+        """The array API has no syrk, so the lower triangle is copied from the upper by halves."""
+        if tile.shape[1] <= _WHOLE_PRODUCT_WIDTH:
+            return tile.T @ tile
+        left, right = tile[:, : tile.shape[1] // 2], tile[:, tile.shape[1] // 2 :]
+        corner, concat = left.T @ right, self.xp.concat
+        return concat([concat([self.cross(left), corner], axis=1), concat([corner.T, self.cross(right)], axis=1)])
+
+    def group_sums(self, tile: Array, groups: np.ndarray, count: int) -> Array:
+        return self.put(groups == np.arange(count)[:, None]) @ tile
+
+    def eigen(self, symmetric: Array, keep: lapack.Keep) -> tuple[np.ndarray, Array]:
+        values, vectors = self.xp.linalg.eigh(symmetric)
+        values = self.get(values)[::-1]
+        return values, self.xp.flip(vectors, axis=1)[:, : keep(values)].T
+
+    def triangular(self, tall: Array) -> Array:
+        return self.xp.linalg.qr(tall)[1]
+
+    def singular(self, matrix: Array) -> tuple[np.ndarray, Array]:
+        # On the host, since a GPU's default SVD is an iteration with a looser tolerance than the promise allows.
+        values, vectors = lapack.singular(self.get(matrix))
+        return values, self.put(vectors)
+
+
+class TorchBackend(DeviceBackend):
+    def __init__(self, device: Any) -> None:
+        import array_api_compat.torch
+        import torch
+
+        self.xp = array_api_compat.torch
+        self.device = torch.device(device)
+        self._torch = torch
+        self._copies: deque[Any] = deque()
+        if self.device.type == "cpu":
+            self.rates = Rates()
+        elif self.device.type == "cuda":
+            self._copy_stream = torch.cuda.Stream(self.device)
+        else:
+            raise OptionError(f"A fit needs float64, which {self.device} may lack. Move the tensor with .cpu().")
+
+    def get(self, array: Array) -> np.ndarray:
+        return (array.float() if array.dtype == self._torch.bfloat16 else array).cpu().numpy()
+
+    def free_memory(self) -> int | None:
+        if self.device.type == "cpu":
+            return None
+        cuda = self._torch.cuda
+        return cuda.mem_get_info(self.device)[0] + cuda.memory_reserved(self.device) - cuda.memory_allocated(self.device)
+
+    def upload(self, values: np.ndarray) -> Array:
+        torch = self._torch
+        on_gpu = self.device.type == "cuda"
+        staged = torch.empty(values.shape, dtype=getattr(torch, values.dtype.name), pin_memory=on_gpu)
+        staged.numpy()[...] = values
+        if not on_gpu:
+            return staged
+        working = torch.cuda.current_stream(self.device)
+        self._copies.append(working.record_event())
+        if len(self._copies) > _COPIES_IN_FLIGHT:
+            self._copies.popleft().synchronize()
+        with torch.cuda.stream(self._copy_stream):
+            block = staged.to(self.device, non_blocking=True)
+        working.wait_stream(self._copy_stream)
+        block.record_stream(working)
+        return block
+
+    def byte_cross(self, values: Array, shift: Array | None) -> tuple[Array, Array] | None:
+        torch = self._torch
+        if values.dtype != torch.int8:
+            return None
+        rows, width = values.shape
+        # The integer product wants every size a multiple of 8 and over 16, and its second factor column-major.
+        across = torch.nn.functional.pad(values.T, (0, -rows % 32, 0, -width % 32)).contiguous()
+        product = torch.zeros((width, width), dtype=torch.float64, device=self.device)
+        for part in across.split(2**16, dim=1):  # 2¹⁶ products of two bytes fit int32
+            part = part.contiguous()
+            product += torch._int_mm(part, part.T)[:width, :width]
+        sums = self.put(values.sum(dim=0, dtype=torch.int64))
+        if shift is not None:  # whole numbers throughout, so nothing rounds
+            product -= torch.outer(shift, sums)
+            sums -= rows * shift
+            product -= torch.outer(sums, shift)
+        return product, sums
+
+
+class CupyBackend(DeviceBackend):
+    def __init__(self, device: Any) -> None:
+        import array_api_compat.cupy
+        import cupy
+
+        self.xp = array_api_compat.cupy
+        self.device = cupy.cuda.Device(device)
+        self._cupy = cupy
+        self._copies: deque[Any] = deque()
+        with self.device:
+            self._copy_stream = cupy.cuda.Stream(non_blocking=True)
+
+    def get(self, array: Array) -> np.ndarray:
+        return array.get()
+
+    def free_memory(self) -> int | None:
+        return self.device.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes()
+
+    def upload(self, values: np.ndarray) -> Array:
+        import cupyx
+
+        staged = cupyx.empty_pinned(values.shape, values.dtype)
+        staged[...] = values
+        working = self._cupy.cuda.get_current_stream()
+        with self._copy_stream:
+            block = self._cupy.empty(values.shape, values.dtype)
+            block.set(staged)
+        working.wait_event(self._copy_stream.record())
+        # CuPy's pools reuse memory as soon as it is dropped, so a block is kept until the work on it is known done.
+        self._copies.append((working.record(), staged, block))
+        if len(self._copies) > _COPIES_IN_FLIGHT:
+            self._copies[1][0].synchronize()
+            self._copies.popleft()
+        return block
+
+
+def backend_for(device: Any) -> DeviceBackend:
+    """The backend for "cuda", "cuda:1" or a `torch.device`. There is no fall back to the CPU."""
+    kind, _, index = str(device).partition(":")
+    if not isinstance(device, str) and kind == "cpu":
+        return TorchBackend(device)
+    if kind != "cuda" or not (index or "0").isdigit():
+        raise OptionError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+    if importlib.util.find_spec("torch"):
+        import torch
+
+        if int(index or 0) < torch.cuda.device_count():
+            return TorchBackend(device)
+    if importlib.util.find_spec("cupy"):
+        import cupy
+
+        if cupy.is_available() and int(index or 0) < cupy.cuda.runtime.getDeviceCount():
+            return CupyBackend(int(index) if index else None)
+    raise OptionError(
+        f"No GPU was found for device '{device}': it needs an NVIDIA GPU with its driver, and a CUDA build of "
+        "PyTorch (pip install torch) or CuPy (pip install cupy-cuda12x)."
+    )

@@ -1,0 +1,151 @@
+"""Arithmetic on dense NumPy blocks. Other kinds of block override what they do differently."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pcakit.backend import lapack, threads
+
+#: An array of whichever library the backend uses.
+Array = Any
+
+SINGLE = np.dtype(np.float32)
+DOUBLE = np.dtype(np.float64)
+
+#: float32 holds every whole number up to here.
+EXACT_IN_SINGLE = 2**24
+#: A float32 sum of repeated values drifts in proportion to its length, so longer sums continue in float64.
+_SINGLE_SUM_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Rough speeds, from which the plan compares solvers. Only their proportions matter."""
+
+    #: Of a cross-product.
+    double_flops: float = 80e9
+    single_flops: float = 170e9
+    #: Of a product with a few vectors.
+    thin_double_flops: float = 60e9
+    thin_single_flops: float = 130e9
+    #: Entries a second that a pass can fetch, cast and shift.
+    entries: float = 2.5e9
+    #: Seconds for a whole symmetric eigendecomposition of order d, over d³.
+    eigen: float = 9e-11
+    #: Seconds of bookkeeping for a pass.
+    pass_overhead: float = 6e-4
+
+
+class Backend:
+    """What a pass does to one block, and the factorisations of what the passes add up."""
+
+    xp: Any = np
+    rates = Rates()
+    #: Whether blocks are worked by this process's threads, in cache-sized tiles.
+    on_host = True
+    #: Whether a float32 product is known to round as IEEE float32 does.
+    single_is_faithful = True
+    #: The share of a block's entries that are stored.
+    density = 1.0
+    #: Whether subtracting from every column of a block leaves its size as it was.
+    shifts_freely = True
+
+    def put(self, array: Any, dtype: np.dtype = DOUBLE) -> Array:
+        """An array of the host or of this backend, as this backend's, in `dtype`."""
+        return np.asarray(array, dtype)
+
+    def get(self, array: Array) -> np.ndarray:
+        """A dense array of this backend, on the host."""
+        return array
+
+    def ones(self, count: int) -> Array:
+        return np.ones(count)
+
+    def empty(self, shape: tuple[int, int]) -> Array:
+        return np.empty(shape)
+
+    def dense(self, tile: Array) -> Array:
+        return tile
+
+    def add(self, total: Array, part: Array) -> Array:
+        """The sum in float64, in the memory of `total` where that is float64 already."""
+        total = self.put(total)
+        total += part
+        return total
+
+    def shifted(self, values: Array, shift: Array | None, dtype: np.dtype, writable: bool = False) -> Array:
+        """`values − shift` in `dtype`, rounded only after the subtraction. Unless `writable`, it may be `values`."""
+        if shift is None:
+            suits_blas = values.itemsize in values.strides and min(values.strides) > 0 and values.flags.aligned
+            return values.astype(dtype, copy=writable or not suits_blas)
+        if values.dtype.kind in "iu" and values.itemsize == 8 and np.abs(shift).max(initial=0) > 2.0**52:
+            # Such integers (timestamps in nanoseconds) lose digits in float64, but each of their halves fits.
+            low = values & 0xFFFFFFFF
+            return ((values - low) - shift + low).astype(dtype, copy=False)
+        wide = np.promote_types(values.dtype, dtype)
+        return np.subtract(values, shift.astype(wide, copy=False), out=np.empty_like(values, dtype), dtype=wide)
+
+    def scaled(self, tile: Array, factors: Array, axis: int) -> Array:
+        """A writable tile, with its rows (axis 0) or columns (axis 1) multiplied."""
+        tile *= factors[:, None] if axis == 0 else factors
+        return tile
+
+    def column_sums(self, tile: Array, roots: Array | None) -> Array:
+        """Sums in float64, of rows multiplied by `roots`."""
+        roots = np.ones(len(tile), tile.dtype) if roots is None else roots
+        if tile.dtype == DOUBLE:
+            return roots @ tile
+        return sum((roots[rows] @ tile[rows] for rows in _slabs(tile)), np.zeros(tile.shape[1]))
+
+    def column_squares(self, tile: Array) -> Array:
+        """Sums of squares in float64."""
+        if tile.dtype == DOUBLE:
+            return np.einsum("ij,ij->j", tile, tile)
+        return sum((np.einsum("ij,ij->j", tile[rows], tile[rows]) for rows in _slabs(tile)), np.zeros(tile.shape[1]))
+
+    def cross(self, tile: Array) -> Array:
+        """tileᵀ·tile, dense. NumPy sees that both are one array, and calls syrk."""
+        return tile.T @ tile
+
+    def whole_number_cross(self, tile: Array) -> Array:
+        """The exact cross-product of a float32 tile of whole numbers."""
+        product = self.cross(tile)
+        # By Cauchy–Schwarz no partial sum exceeded the largest diagonal entry.
+        return product if product.diagonal().max() < EXACT_IN_SINGLE else self.cross(tile.astype(DOUBLE))
+
+    def byte_cross(self, values: Array, shift: Array | None) -> tuple[Array, Array] | None:
+        """The exact cross-product and column sums of `values − shift`, where integer arithmetic can give them."""
+        return None
+
+    def group_sums(self, tile: Array, groups: np.ndarray, count: int) -> Array:
+        """The sum of the rows in each of `count` groups."""
+        import scipy.sparse
+
+        rows = len(groups)
+        members = scipy.sparse.csc_array((np.ones(rows), groups, np.arange(rows + 1)), shape=(count, rows))
+        return self.dense(members @ tile)
+
+    def all_cores(self) -> AbstractContextManager[Any]:
+        """For large products between passes."""
+        return threads.blas_threads(threads.cores())
+
+    def eigen(self, symmetric: Array, keep: lapack.Keep) -> tuple[np.ndarray, Array]:
+        """All eigenvalues, falling, and as rows the first `keep(values)` eigenvectors. May destroy the matrix."""
+        return lapack.eigen(symmetric, keep)
+
+    def triangular(self, tall: Array) -> Array:
+        """R of the QR decomposition."""
+        return lapack.triangular(tall)
+
+    def singular(self, matrix: Array) -> tuple[np.ndarray, Array]:
+        """The singular values, falling, and the right singular vectors as rows."""
+        return lapack.singular(matrix)
+
+
+def _slabs(tile: Array) -> list[slice]:
+    return [slice(start, start + _SINGLE_SUM_ROWS) for start in range(0, len(tile), _SINGLE_SUM_ROWS)]
+
+
+HOST = Backend()

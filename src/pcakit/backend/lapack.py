@@ -1,0 +1,71 @@
+"""Factorisations of the small matrices that passes add up, on the host."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pcakit.backend import threads
+from pcakit.errors import ConvergenceError
+
+#: From the falling eigenvalues, how many eigenvectors are wanted.
+Keep = Callable[[np.ndarray], int]
+
+#: Below this order, more threads and fewer eigenvectors save nothing.
+_LARGE = 400
+_PANEL = 64
+
+
+def eigen(symmetric: np.ndarray, keep: Keep) -> tuple[np.ndarray, np.ndarray]:
+    """All eigenvalues, falling, and as rows the leading eigenvectors. A large matrix is destroyed."""
+    order = len(symmetric)
+    if order < _LARGE:
+        values, vectors = np.linalg.eigh(symmetric)
+        values = values[::-1]
+        return values, np.ascontiguousarray(vectors.T[::-1][: keep(values)])
+
+    # The steps of LAPACK's syevd, taken apart so that only the wanted vectors are mapped back.
+    from scipy.linalg import lapack
+
+    with threads.blas_threads(threads.cores()):
+        column_major = symmetric if symmetric.flags.f_contiguous else symmetric.T
+        reflectors, diagonal, beside, tau, _ = lapack.dsytrd(column_major, lower=1, lwork=order * _PANEL, overwrite_a=1)
+        values, vectors, failed = lapack.dstevd(diagonal, beside)
+        if failed:
+            raise ConvergenceError("The eigendecomposition did not converge. Use solver='svd' (--solver svd).")
+        values = values[::-1]
+        vectors = vectors[:, ::-1][:, : keep(values)]
+        # The reflectors act on all rows but the first. Starting one entry later skips that row without a copy;
+        # it reappears as a last row, where zeros make it harmless.
+        reflectors[0] = 0
+        reflectors = reflectors.ravel("F")[1 : 1 + order * (order - 1)].reshape((order, order - 1), order="F")
+        lower = np.zeros(vectors.shape, order="F")
+        lower[:-1] = vectors[1:]
+        first = vectors[0].copy()
+        del vectors
+        if lower.size:
+            workspace = (lower.shape[1] + _PANEL + 1) * _PANEL
+            lower = lapack.dormqr("L", "N", reflectors, tau, lower, workspace, overwrite_c=1)[0]
+    return values, np.column_stack([first, lower[:-1].T])
+
+
+def triangular(tall: np.ndarray) -> np.ndarray:
+    """R of the QR decomposition."""
+    return np.linalg.qr(tall, mode="r")
+
+
+def singular(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The singular values, falling, and the right singular vectors as rows."""
+    with threads.blas_threads(threads.cores() if min(matrix.shape) >= _LARGE else 1):
+        _, values, vectors = np.linalg.svd(matrix, full_matrices=False)
+    return values, vectors
+
+
+def orthonormalised(rows: np.ndarray) -> np.ndarray:
+    """Gram–Schmidt on independent rows, so that each is changed only by those before it."""
+    for _ in range(2):
+        overlap = rows @ rows.T
+        if np.abs(overlap - np.eye(len(rows), dtype=rows.dtype)).sum(axis=1).max(initial=0) < 0.5:
+            # Close to orthonormal already, where the Cholesky factor is as accurate as reflections and far faster.
+            return np.linalg.inv(np.linalg.cholesky(overlap.astype(float))).astype(rows.dtype) @ rows
+        rows = np.linalg.qr(rows.T)[0].T
+    return rows

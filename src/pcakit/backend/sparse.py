@@ -1,0 +1,75 @@
+"""Arithmetic on SciPy CSR and CSC blocks."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pcakit.backend.host import DOUBLE, HOST, Array, Backend, Rates
+
+#: Above this density, BLAS on the dense tile beats a sparse product.
+DENSE_PRODUCT_DENSITY = 0.06
+
+
+class SparseBackend(Backend):
+    """Tiles stay sparse. Only a column with a large mean is shifted, and such a column is nearly full anyway."""
+
+    shifts_freely = False
+
+    def __init__(self, density: float) -> None:
+        self.density = density
+        # As rates for the whole rectangle, zeros included.
+        filled = max(density, 1e-12)
+        thin = 8e9 / filled
+        cross = HOST.rates.double_flops * max(0.8, (DENSE_PRODUCT_DENSITY / filled) ** 2)
+        self.rates = Rates(cross, cross, thin, 1.7 * thin, entries=thin / 16)
+
+    def dense(self, tile: Array) -> Array:
+        return tile.toarray() if scipy.sparse.issparse(tile) else tile
+
+    def shifted(self, values: Array, shift: Array | None, dtype: np.dtype, writable: bool = False) -> Array:
+        if shift is None or not shift.any():
+            return values if values.dtype == dtype else _with_data(values, values.data.astype(dtype))
+        full = np.flatnonzero(shift)
+        moved = scipy.sparse.coo_array(HOST.shifted(values[:, full].toarray(), shift[full], dtype))
+        moved = scipy.sparse.coo_array((moved.data, (moved.row, full[moved.col])), shape=values.shape)
+        others = self.scaled(_with_data(values, values.data.astype(dtype)), (shift == 0).astype(dtype), 1)
+        return others + moved.asformat(values.format)
+
+    def scaled(self, tile: Array, factors: Array, axis: int) -> Array:
+        return _with_data(tile, tile.data * _per_entry(tile, factors, axis))
+
+    def column_sums(self, tile: Array, roots: Array | None) -> Array:
+        return tile.T @ (np.ones(tile.shape[0]) if roots is None else roots.astype(DOUBLE))
+
+    def column_squares(self, tile: Array) -> Array:
+        return self.column_sums(_with_data(tile, np.square(tile.data, dtype=DOUBLE)), None)
+
+    def cross(self, tile: Array) -> Array:
+        if tile.nnz <= DENSE_PRODUCT_DENSITY * tile.shape[0] * tile.shape[1]:
+            return (tile.T @ tile).toarray()
+        rows = max(tile.shape[1], 2**18 // tile.shape[1])
+        total = np.zeros((tile.shape[1],) * 2)
+        for start in range(0, tile.shape[0], rows):
+            total += super().cross(tile[start : start + rows].toarray())
+        return total
+
+
+def canonical(matrix: Any) -> Any:
+    """Any SciPy sparse matrix as a CSR or CSC array without duplicates, leaving the original as it was."""
+    kind = scipy.sparse.csc_array if matrix.format == "csc" else scipy.sparse.csr_array
+    matrix = kind(matrix)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def _with_data(tile: Array, data: np.ndarray) -> Array:
+    return type(tile)((data, tile.indices, tile.indptr), shape=tile.shape)
+
+
+def _per_entry(tile: Array, values: np.ndarray, axis: int) -> np.ndarray:
+    """For each stored entry, the value of its row (axis 0) or column (axis 1)."""
+    compressed_axis = 0 if tile.format == "csr" else 1
+    return np.repeat(values, np.diff(tile.indptr)) if axis == compressed_axis else values[tile.indices]

@@ -1,0 +1,81 @@
+"""Cores: one Python thread for each, with BLAS held to one thread, so that casts and subtractions run in parallel too.
+
+BLAS thread limits are process-wide. Large jobs therefore take turns, each on all the cores that the caller
+allows: two at once would gain nothing, and would change each other's rounding.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_turn = threading.RLock()
+_held = threading.local()
+
+
+def _new_turn() -> None:
+    """A child that was forked during another thread's turn would otherwise wait for ever."""
+    global _turn
+    _turn = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_turn)
+
+
+@cache
+def _blas() -> Any:
+    # SciPy carries a BLAS of its own, which must be loaded to be found.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def cores() -> int:
+    """The cores that this thread holds: 1 outside a turn."""
+    return getattr(_held, "cores", 0) or 1
+
+
+@contextmanager
+def turn() -> Iterator[None]:
+    """Take the cores that the caller's BLAS limit allows, and restore that limit afterwards."""
+    if getattr(_held, "cores", 0):
+        yield
+        return
+    with _turn:
+        _held.cores = min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
+        try:
+            with _blas().limit(limits=1):
+                yield
+        finally:
+            _held.cores = 0
+
+
+def blas_threads(count: int) -> AbstractContextManager[Any]:
+    """Inside a turn, let BLAS use `count` threads."""
+    return _blas().limit(limits=count) if count > 1 else nullcontext()
+
+
+def in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], consume: Callable[[Result], None], lanes: int
+) -> None:
+    """Run `work` on `lanes` threads, while this thread produces the next item and consumes the results in order."""
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(lanes)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > lanes:
+                consume(pending.popleft().result())
+        while pending:
+            consume(pending.popleft().result())
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,132 @@
+"""Passes over a matrix that this process can read: in memory, on a device, or in a file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from pcakit.backend import threads
+from pcakit.backend.host import HOST, Backend
+from pcakit.data.matrix import ArrayMatrix, Matrix
+from pcakit.data.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
+
+#: Below this many entries, starting threads costs more than they save.
+_SMALL_ENTRIES = 60_000
+#: A chunk is what one thread takes at a time: enough to outweigh the hand-over, and soon done after Ctrl-C.
+_CHUNK_ENTRIES = 2**23
+_DEVICE_CHUNK_ENTRIES = 2**26
+#: The most that all threads' tiles and partial results hold, beside a share of the input's size.
+_SCRATCH_BYTES = 180e6
+#: A file is read about this fast (bytes a second), where the plan weighs one pass against several.
+_READ_RATE = 1e9
+
+
+class LocalSource(Source):
+    """This thread reads each chunk ahead while a pool works on earlier ones, and merges their results in order."""
+
+    def __init__(self, matrix: Matrix, job: Job, backend: Backend = HOST) -> None:
+        self.matrix = matrix
+        self.shape = matrix.shape
+        self.dtype = matrix.dtype
+        self.job = job
+        self.backend = backend
+        self._entries = matrix.shape[0] * matrix.shape[1]
+        if matrix.nonzeros is not None:
+            from pcakit.backend.sparse import SparseBackend
+
+            self.backend = SparseBackend(matrix.nonzeros / max(self._entries, 1))
+        if not matrix.in_memory:
+            self.fetch_time = self.backend.density * self.dtype.itemsize / _READ_RATE
+        self._sparse_chunks: dict[tuple[int, int], list[Block]] = {}
+
+    def turn(self) -> AbstractContextManager[Any]:
+        return threads.turn() if self.backend.on_host and self._entries > _SMALL_ENTRIES else nullcontext()
+
+    def fold(self, sweep: Sweep, step: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
+        total: list[Result] = []
+
+        def add(part: Result) -> None:
+            total.append(merge(total.pop(), part) if total else part)
+
+        self._run(sweep, step, lambda results: [reduce(merge, results)], add)
+        return total[0]
+
+    def scan(self, sweep: Sweep, step: Callable[[Block], Result], consume: Callable[[Result], None]) -> None:
+        self._run(sweep, step, list, consume)
+
+    def sample(self, count: int) -> np.ndarray:
+        rows, columns = self.shape
+        if isinstance(self.matrix, ArrayMatrix) and not isinstance(self.matrix.values, np.memmap):
+            values = self.matrix.values[:: -(-rows // count)]
+        else:
+            values = self.matrix.read(slice(0, min(count, rows)), slice(0, columns))
+        return values if isinstance(values, np.ndarray) else self.backend.get(self.backend.dense(values))
+
+    def _run(
+        self,
+        sweep: Sweep,
+        step: Callable[[Block], Result],
+        gather: Callable[[Iterator[Result]], list[Result]],
+        consume: Callable[[Result], None],
+    ) -> None:
+        self.job.passes += 1
+        size = self.shape[sweep.axis]
+
+        def work(chunk: Block) -> tuple[list[Result], int]:
+            return gather(visit(chunk, sweep, self.maps, step)), chunk[1 + sweep.axis].stop
+
+        def finish(done: tuple[list[Result], int]) -> None:
+            while done[0]:
+                consume(done[0].pop(0))
+            self.job.report(done[1] / size)
+
+        if self._entries <= _SMALL_ENTRIES and self.job.budget.stated is None:
+            finish(work(Block(self.matrix.whole(), slice(0, self.shape[0]), slice(0, self.shape[1]))))
+            return
+        with self.turn():
+            lanes, sweep, parts = self._layout(sweep)
+            with threads.blas_threads(threads.cores() // lanes):
+                if lanes > 1 or (self.backend.on_host and not self.matrix.in_memory):
+                    threads.in_order(work, self._chunks(sweep.axis, parts), finish, lanes)
+                else:
+                    for chunk in self._chunks(sweep.axis, parts):
+                        finish(work(chunk))
+
+    def _layout(self, sweep: Sweep) -> tuple[int, Sweep, list[slice]]:
+        """The threads, the tile length and the chunks that keep a pass inside the budget."""
+        budget, size, width = self.job.budget, self.shape[sweep.axis], self.shape[1 - sweep.axis]
+        stays_sparse = self.backend.density < 1 and not sweep.densifies
+        stored = max(1.0, width * self.backend.density)
+        line_bytes = 20 * stored if stays_sparse else 8 * width
+        if not self.backend.on_host:
+            length = max(1, int(budget.cap(_DEVICE_CHUNK_ENTRIES * 8, 0.1) / line_bytes))
+            return 1, replace(sweep, length=length), cuts(size, -(-size // length))
+
+        scratch = budget.cap(_SCRATCH_BYTES + 0.3 * size * stored * self.dtype.itemsize, 0.4)
+        length = int(_CHUNK_ENTRIES / stored) if stays_sparse else sweep.length
+        length = max(1, min(length, size, int(scratch / 3 / line_bytes)))
+        lanes = max(1, min(threads.cores(), int(scratch / (length * line_bytes + 2 * sweep.result_bytes))))
+        chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 else length
+        grain = self.matrix.grain[sweep.axis]
+        if not self.matrix.in_memory:
+            most = max(1, int(budget.cap(2**28, 0.2) / (lanes + 2) / (stored * (self.dtype.itemsize + 8 * stays_sparse))))
+            chunk, grain = min(chunk, most), grain if grain <= most else 1
+        count = -(-size // (chunk * lanes)) * lanes
+        return lanes, replace(sweep, length=length), cuts(size, count, grain)
+
+    def _chunks(self, axis: int, parts: list[slice]) -> Iterator[Block]:
+        rows, columns = slice(0, self.shape[0]), slice(0, self.shape[1])
+        places = ((part, columns) if axis == ROWS else (rows, part) for part in parts)
+        chunks = (Block(self.matrix.read(*place), *place) for place in places)
+        if self.matrix.nonzeros is None or not self.matrix.in_memory:
+            return chunks
+        # Slicing a sparse matrix copies, which costs as much as a pass, so the slices are kept.
+        key = (axis, len(parts))
+        if key not in self._sparse_chunks:
+            self._sparse_chunks.clear()
+            layout = "csr" if axis == ROWS else "csc"
+            self._sparse_chunks[key] = [chunk._replace(values=chunk.values.asformat(layout)) for chunk in chunks]
+        return iter(self._sparse_chunks[key])

@@ -1,0 +1,108 @@
+"""What a solver is asked for, and what it gives back. Eigenvalues here are sums of squares: variance × divisor."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.backend.host import DOUBLE, SINGLE, Array
+from pcakit.data.moments import EPS
+from pcakit.data.view import CentredView
+
+#: A singular value at most this share of the largest is past the rank.
+RANK_FLOOR = 50 * EPS
+
+
+class Choice(ABC):
+    """A way to decide how many components to keep, from the leading eigenvalues."""
+
+    #: The count, where it is known before the data are seen.
+    fixed: int | None = None
+    #: Whether it needs every eigenvalue.
+    whole_spectrum = False
+
+    @abstractmethod
+    def count(self, values: np.ndarray, view: CentredView) -> int:
+        """The components to keep. Past the end of `values`, it is an estimate from below."""
+
+    def needed(self, values: np.ndarray, view: CentredView) -> int:
+        """How many leading eigenvalues must be accurate for `count` to be right."""
+        return min(view.shape) if self.whole_spectrum else self.count(values, view)
+
+
+class Count(Choice):
+    def __init__(self, count: int) -> None:
+        self.fixed: int = count
+
+    def count(self, values: np.ndarray, view: CentredView) -> int:
+        return self.fixed
+
+
+class Share(Choice):
+    """The fewest components that exceed a share of the variance."""
+
+    def __init__(self, share: float) -> None:
+        self.share = share
+        self.whole_spectrum = share == 1
+
+    def count(self, values: np.ndarray, view: CentredView) -> int:
+        if self.whole_spectrum or not len(values):
+            return max(1, int(np.count_nonzero(values)))
+        # A sum that equals the target but for rounding does not exceed it.
+        target = self.share * view.squares.sum() * (1 + 1e-12)
+        reached = np.cumsum(values)
+        if reached[-1] > target:
+            return int(np.argmax(reached > target)) + 1
+        typical = max(values[len(values) // 2], EPS * target, np.finfo(float).tiny)
+        return len(values) + 1 + int(min((target - reached[-1]) / typical, min(view.shape)))
+
+
+class Promise(NamedTuple):
+    """The relative errors allowed in a variance and in ‖Cv − λv‖, and the type of the results."""
+
+    variance: float
+    residual: float
+    dtype: np.dtype
+
+    @classmethod
+    def for_input(cls, stored: np.dtype, tol: float | None = None) -> "Promise":
+        single = stored.kind == "f" and stored.itemsize <= 4
+        variance, residual = (1e-4, 1e-3) if single else (1e-9, 1e-6)
+        return cls(max(variance, tol or 0), max(residual, tol or 0), SINGLE if single else DOUBLE)
+
+    @property
+    def allows_single(self) -> bool:
+        return self.variance >= 1e-5
+
+
+@dataclass(frozen=True)
+class Goal:
+    view: CentredView
+    choice: Choice
+    promise: Promise
+    seed: int = 0
+
+    def needed(self, values: np.ndarray) -> int:
+        return min(self.choice.needed(values, self.view), self.view.rank_bound)
+
+
+class Solution(NamedTuple):
+    """Leading eigenpairs of ZᵀZ or ZZᵀ, within the promise."""
+
+    #: Falling. Those beyond the vectors are outside the promise, and are given only where all of them are known.
+    values: np.ndarray
+    #: As rows.
+    vectors: Array
+    #: An estimate of the largest ‖Cv − λv‖ / λ.
+    residual: float
+    #: The type of the arithmetic that sufficed.
+    precision: np.dtype = DOUBLE
+
+
+class Abandoned(Exception):
+    """A solver stops, because it cannot keep the promise or another would be faster."""
+
+    def __init__(self, why: str, *, imprecise: bool) -> None:
+        super().__init__(why)
+        self.imprecise = imprecise

@@ -1,0 +1,177 @@
+"""Block Lanczos iteration with thick restarts, on any symmetric positive semidefinite operator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.backend.host import Array, Backend
+from pcakit.backend.memory import Budget
+from pcakit.data.moments import EPS
+from pcakit.errors import ConvergenceError
+from pcakit.solvers.goal import Abandoned, Promise
+
+#: Residuals stop falling near this share of the largest eigenvalue.
+DOUBLE_NOISE = 10 * EPS
+_MOST_STEPS = 20_000
+
+
+class Ritz(NamedTuple):
+    values: np.ndarray
+    vectors: Array
+    residuals: np.ndarray
+    #: For each value, its relative distance to the eigenvalues that the iteration has not resolved.
+    gaps: np.ndarray
+
+
+def basis_rows(count: int, block: int) -> int:
+    """The size at which the basis restarts."""
+    return max(20 * block, 3 * count) + 2 * block
+
+
+@dataclass
+class Lanczos:
+    """Vectors are rows throughout."""
+
+    apply: Callable[[Array], Array]
+    order: int
+    backend: Backend
+    budget: Budget
+    #: From the leading values so far, how many pairs must converge.
+    needed: Callable[[np.ndarray], int]
+    promise: Promise
+    random: np.random.Generator
+    #: A residual below this share of the largest value cannot be improved.
+    noise: float = DOUBLE_NOISE
+    #: Products with this many vectors cost as much as a direct method.
+    patience: float = np.inf
+    #: Orthonormal vectors to keep clear of.
+    locked: Array | None = None
+
+    def from_random(self, block: int) -> Ritz:
+        """The leading pairs, from a random start."""
+        while True:
+            ritz = self.from_start(self._noise(min(block, self._dimension)))
+            if not self._may_miss_copies(ritz.values, block):
+                return ritz
+            block *= 4
+
+    def from_start(self, start: Array, gaps: np.ndarray | None = None) -> Ritz:
+        """The leading pairs. With the `gaps` of an earlier run, one product may be enough."""
+        backend, block = self.backend, start.shape[0]
+        basis = self._rows(0, None)
+        projected = np.zeros((0, 0))
+        fresh, size, spent = start, 0, 0
+        for _ in range(_MOST_STEPS):
+            fresh = self._orthonormal(fresh, basis[:size])
+            old, size = size, size + fresh.shape[0]
+            if size > basis.shape[0]:
+                basis = self._rows(max(size + size // 2, basis_rows(0, block) if gaps is None else 0), basis[:old])
+            basis[old:size] = fresh
+            fresh = self._clear(self.apply(fresh))
+            coefficients = fresh @ basis[:size].T
+            fresh = fresh - coefficients @ basis[:size]
+            projected = _bordered(projected, backend.get(coefficients))
+            values, mixtures = np.linalg.eigh(projected)
+            values, mixtures = np.maximum(values[::-1], 0), mixtures[:, ::-1]
+            spent += size - old
+
+            # Every residual is a mixture of the rows of `fresh`, so its norm needs no product.
+            top = values[0] or 1.0
+            fresh /= top
+            count, complete = self.needed(values), size == self._dimension
+            last = mixtures[old:, :count]
+            squares = np.einsum("ij,ij->j", last, backend.get(fresh @ fresh.T) @ last)
+            residuals = np.sqrt(np.maximum(squares, 0)) * (0.0 if complete else top)
+            known_gaps = _gaps(values, len(residuals), block) if gaps is None else np.resize(gaps, len(residuals))
+            excess = (residuals / self._allowed(values[: len(residuals)], known_gaps, top)).max(initial=0)
+            if complete or (excess <= 1 and size >= count + (block if gaps is None else 0)):
+                vectors = backend.put(mixtures[:, :count].T) @ basis[:size]
+                self.patience -= spent
+                return Ritz(values[:count], vectors, residuals, known_gaps)
+            self._check_patience(values, count, block, spent, excess)
+
+            if size + block > basis_rows(count, block) and size + block < self._dimension:
+                kept = count + (size - count) // 3
+                basis[:kept] = backend.put(mixtures[:, :kept].T) @ basis[:size]
+                projected, size = np.diag(values[:kept]), kept
+        raise ConvergenceError("The Krylov iteration did not converge. Use solver='svd' (--solver svd).")
+
+    @property
+    def _dimension(self) -> int:
+        return self.order - (0 if self.locked is None else self.locked.shape[0])
+
+    def _allowed(self, values: np.ndarray, gaps: np.ndarray, top: float) -> np.ndarray:
+        """Residuals that keep the promise: an eigenvalue errs by at most min(r, r²/gap)."""
+        variance = self.promise.variance
+        for_variance = np.maximum(variance / 2, np.sqrt(variance / 8 * gaps))
+        return np.maximum(values * np.minimum(for_variance, self.promise.residual / 2), self.noise * top)
+
+    def _may_miss_copies(self, values: np.ndarray, block: int) -> bool:
+        """A block of b vectors finds only b copies of an eigenvalue, and smaller ones would take the others' places."""
+        if len(values) <= block:
+            return False
+        first, last = values[:-block], values[block - 1 : -1]
+        tied = first - last <= np.maximum(4 * self.promise.residual * first, 4 * self.noise * values[0])
+        matters = first - values[-1] > np.maximum(self.promise.variance / 4 * first, 4 * self.noise * values[0])
+        return bool((tied & matters).any())
+
+    def _check_patience(self, values: np.ndarray, count: int, block: int, spent: int, excess: float) -> None:
+        remaining = 3.0 * count - spent
+        if len(values) > count + 2 * block and excess > 1:
+            # Chebyshev's rate of convergence, from the gap seen so far.
+            wanted, unwanted = values[count - 1], values[count + block]
+            gap = (wanted - unwanted) / max(unwanted - values[-1], EPS * values[0])
+            remaining = block * np.log(excess) / max(np.arccosh(1 + 2 * gap), 1e-3)
+        if remaining > self.patience or spent > 1.5 * self.patience:
+            raise Abandoned("the Krylov iteration was converging slowly", imprecise=False)
+
+    def _orthonormal(self, rows: Array, basis: Array) -> Array:
+        """Orthonormal rows, clear of the basis, that span `rows`; made up at random where those are dependent."""
+        room = self._dimension - basis.shape[0]
+        for attempt in range(12):
+            squares, mixtures = np.linalg.eigh(self.backend.get(rows @ rows.T))
+            squares, mixtures = squares[::-1][:room], mixtures[:, ::-1][:, :room]
+            # Weak directions are magnified a step at a time, since dropping them would falsify the residuals.
+            floor = max(1e-13 * squares[0], 1e-60)
+            rows = self.backend.put((mixtures / np.sqrt(np.maximum(squares, floor))).T) @ rows
+            if attempt and squares[-1] > 0.25:
+                return rows
+            if attempt >= 2 and (weak := squares < 1e-6).any():
+                rows = rows + self.backend.put(weak[:, None]) * self._noise(len(weak)) / self.order**0.5
+            rows = self._clear(rows)
+            rows = rows - (rows @ basis.T) @ basis
+        raise Abandoned("the Krylov basis broke down", imprecise=True)
+
+    def _clear(self, rows: Array) -> Array:
+        return rows if self.locked is None else rows - (rows @ self.locked.T) @ self.locked
+
+    def _noise(self, count: int) -> Array:
+        return self.backend.put(self.random.standard_normal((count, self.order)))
+
+    def _rows(self, count: int, first: Array | None) -> Array:
+        """Room for a basis of `count` rows that begins with `first`."""
+        count = min(count, self._dimension)
+        self.budget.require(
+            12 * count * self.order,
+            f"A Krylov basis of {count:,} vectors",
+            "Ask for fewer components, or raise memory (--memory).",
+        )
+        rows = self.backend.empty((count, self.order))
+        if first is not None:
+            rows[: first.shape[0]] = first
+        return rows
+
+
+def _bordered(projected: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The symmetric matrix that has `rows` below `projected`."""
+    old = len(projected)
+    corner = rows[:, old:]
+    return np.block([[projected, rows[:, :old].T], [rows[:, :old], (corner + corner.T) / 2]])
+
+
+def _gaps(values: np.ndarray, count: int, block: int) -> np.ndarray:
+    """A block resolves that many neighbouring eigenvalues together, so the gap that counts is to the last of them."""
+    beyond = values[np.minimum(np.arange(count) + max(block - 1, 1), len(values) - 1)]
+    return 1 - beyond / np.maximum(values[:count], np.finfo(float).tiny)
