@@ -39,6 +39,11 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def allowed() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def cores() -> int:
     """The cores that this thread holds: 1 outside a turn."""
     return getattr(_held, "cores", 0) or 1
@@ -51,7 +56,7 @@ def turn() -> Iterator[None]:
         yield
         return
     with _turn:
-        _held.cores = min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
+        _held.cores = min((library.num_threads for library in _blas().lib_controllers), default=allowed())
         try:
             with _blas().limit(limits=1):
                 yield

@@ -1,0 +1,110 @@
+"""What a table's cell holds: a number as people write them, a missing value, or a word."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from pcakit.errors import DataError
+
+#: Text, or a number that a workbook stored as one.
+Cell = str | float
+
+MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "?", "<NA>", "None")
+_MISSING = {text.casefold() for text in MISSING}
+_SIGNS = str.maketrans("−–", "--", "$€£¥￥₹")
+_FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d)")
+
+
+def _patterns(mark: str, groupers: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    mark = re.escape(mark)
+    plain = rf"[+-]?(?:(?:\d+(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+)?|inf|infinity)"
+    grouped = rf"[+-]?[1-9]\d{{0,2}}(?:[{groupers}' \u00a0\u202f’]\d{{3}})+(?:{mark}\d*)?"
+    return re.compile(plain, re.IGNORECASE), re.compile(grouped)
+
+
+_PATTERNS = {".": _patterns(".", ","), ",": _patterns(",", ".")}
+
+
+class Kind(Enum):
+    BLANK, MISSING, NUMBER, WORD = range(4)
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    decimal: str = "."
+    #: Whether the decimal mark is known, so that the other mark can be taken to group thousands.
+    certain: bool = True
+
+    def parse(self, cell: Cell) -> float | None:
+        """The number in a cell: NaN where it is missing, None for a word."""
+        if not isinstance(cell, str):
+            return cell
+        plain, grouped = _PATTERNS[self.decimal]
+        if plain.fullmatch(cell):
+            return float(cell.replace(",", "."))
+        if cell.casefold() in _MISSING:
+            return math.nan
+        text, exponent = _FORTRAN_EXPONENT.sub("e", cell.translate(_SIGNS)), ""
+        if text.startswith("(") and text.endswith(")"):  # accountants' negatives
+            text = "-" + text[1:-1]
+        if text.endswith("%"):
+            text, exponent = text[:-1], "e-2"
+        text = text.strip()
+        if grouped.fullmatch(text) and (self.certain or "," not in text):
+            text = re.sub(rf"[^\d+\-{self.decimal}]", "", text)
+        if not plain.fullmatch(text) or (exponent and any(map(str.isalpha, text))):
+            return None
+        return float(text.replace(",", ".") + exponent)
+
+
+_POINT, _COMMA = NumberStyle("."), NumberStyle(",")
+
+
+def kind(cell: Cell) -> Kind:
+    """Whatever the decimal mark."""
+    if cell == "":
+        return Kind.BLANK
+    number = either_number(cell)
+    return Kind.WORD if number is None else Kind.MISSING if math.isnan(number) else Kind.NUMBER
+
+
+def either_number(cell: Cell) -> float | None:
+    number = _POINT.parse(cell)
+    return _COMMA.parse(cell) if number is None else number
+
+
+def holds_numbers(column: Sequence[Cell]) -> bool:
+    """Whether a column is numeric. Stray words do not make it a label: they are errors in it."""
+    kinds = {cell: kind(cell) for cell in set(column)}
+    distinct, every = list(kinds.values()), [kinds[cell] for cell in column]
+    return any(found.count(Kind.NUMBER) >= found.count(Kind.WORD) for found in (distinct, every))
+
+
+def number_style(columns: Iterable[Sequence[Cell]], decimal: str | None, separator: str | None) -> NumberStyle:
+    """The decimal mark that numeric columns show. If only cells like 1,234 could tell, it must be given."""
+    if decimal is not None:
+        return NumberStyle(decimal)
+    points = commas = 0
+    doubtful = None
+    for column in columns:
+        texts = [cell for cell in column if isinstance(cell, str)]
+        for cell in texts:
+            if "," in cell or "." in cell:
+                as_point, as_comma = _POINT.parse(cell), _COMMA.parse(cell)
+                points += as_comma is None and as_point is not None
+                commas += as_point is None and as_comma is not None
+                # 1.234 is a fraction, unless it stands among whole numbers in a file of the continental kind.
+                if as_point and as_comma and ("," in cell or (separator == ";" and any(map(str.isdigit, texts)))):
+                    doubtful = cell
+        if points + commas > 200:
+            break
+    if points or commas:
+        return NumberStyle("." if points >= commas else ",")
+    if doubtful is not None:
+        raise DataError(
+            f"{doubtful!r} may be {_POINT.parse(doubtful):g} or {_COMMA.parse(doubtful):g}. "
+            "Name the decimal mark with decimal= (--decimal . or --decimal ,)."
+        )
+    return NumberStyle(".", certain=False)

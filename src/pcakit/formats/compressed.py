@@ -1,0 +1,62 @@
+"""A sparse matrix stored by compressed rows, whose arrays may still be in a file."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcakit.data.matrix import Matrix
+from pcakit.errors import FileError
+from pcakit.formats.damage import reading
+from pcakit.formats.views import Transposed, joined
+
+#: Columns are picked out of pieces of about this many stored entries.
+_PIECE_ENTRIES = 2**21
+
+
+class CompressedRows(Matrix):
+    def __init__(self, path: Path, shape: tuple[int, int], data: Any, indices: Any, starts: Any) -> None:
+        self._path, self._data, self._indices = path, data, indices
+        self.shape = shape
+        self.dtype = data.dtype.newbyteorder("=")
+        # SciPy's products trust these arrays, and would read outside them.
+        if min(shape) < 0 or starts.shape != (shape[0] + 1,) or starts.dtype.kind not in "iu":
+            raise FileError("It is damaged: a sparse matrix's pointers do not match its shape.")
+        self._starts = np.asarray(starts[:], np.int64)
+        self.nonzeros = int(self._starts[-1])
+        if self._starts[0] or (np.diff(self._starts) < 0).any() or self.nonzeros > min(len(data), len(indices)):
+            raise FileError("It is damaged: a sparse matrix's pointers do not match its entries.")
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        with reading(self._path):
+            if columns.stop - columns.start == self.shape[1]:
+                return self._rows(rows.start, rows.stop)
+            marks = np.arange(self._starts[rows.start], self._starts[rows.stop], _PIECE_ENTRIES)[1:]
+            edges = [rows.start, *np.searchsorted(self._starts, marks).tolist(), rows.stop]
+            return joined([self._rows(start, stop)[:, columns] for start, stop in pairwise(edges)], 0)
+
+    def _rows(self, start: int, stop: int) -> Any:
+        import scipy.sparse
+
+        entries = slice(int(self._starts[start]), int(self._starts[stop]))
+        indices = np.asarray(self._indices[entries])
+        if indices.size and not (indices.dtype.kind in "iu" and indices.min() >= 0 and indices.max() < self.shape[1]):
+            raise FileError("It is damaged: a sparse matrix has entries outside its shape.")
+        index = np.int32 if max(*self.shape, indices.size) < 2**31 else np.int64
+        arrays = (
+            np.array(self._data[entries], self.dtype),
+            indices.astype(index),
+            (self._starts[start : stop + 1] - entries.start).astype(index),
+        )
+        block = scipy.sparse.csr_array(arrays, shape=(stop - start, self.shape[1]))
+        block.sum_duplicates()
+        return block
+
+
+def compressed(path: Path, shape: Any, data: Any, indices: Any, starts: Any, *, by_rows: bool) -> Matrix:
+    """A CSR or CSC matrix from its three arrays."""
+    rows, columns = map(int, shape)
+    if by_rows:
+        return CompressedRows(path, (rows, columns), data, indices, starts)
+    return Transposed(CompressedRows(path, (columns, rows), data, indices, starts))

@@ -1,0 +1,137 @@
+"""Files that hold several variables: which one is the matrix, and how an array of more axes becomes one."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcakit.data.matrix import Matrix
+from pcakit.errors import DataError, FileError, printable
+from pcakit.formats.dataset import Dataset, Labels
+from pcakit.formats.options import ReadOptions, terms
+from pcakit.formats.views import Selected, Transposed
+
+#: How deep structs and groups may nest.
+MOST_DEPTH = 32
+_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    shape: tuple[int, ...]
+    #: Its type, for people.
+    kind: str
+    #: Reads it; None if it does not hold real numbers.
+    open: Callable[[ReadOptions], Dataset] | None = None
+    #: What to do about one that cannot be read.
+    remedy: str = ""
+    #: Whether the format makes it the one to read.
+    default: bool = False
+
+    @property
+    def is_matrix(self) -> bool:
+        return self.open is not None and sum(size > 1 for size in self.shape) >= 2 and 0 not in self.shape
+
+    def __str__(self) -> str:
+        shape = " × ".join(f"{size:,}" for size in self.shape)
+        return printable(f"{self.name or 'the array'} ({shape}{' ' if shape else ''}{self.kind})")
+
+
+def array_variable(
+    name: str,
+    shape: Sequence[int],
+    dtype: np.dtype,
+    stored: Callable[[int, ReadOptions], Matrix],
+    column_major: bool = False,
+    kind: str | None = None,
+) -> Variable:
+    """A dense array. `stored(split, options)` is its storage as a row-major matrix, with `split` axes for the rows."""
+    shape = tuple(map(int, shape))
+    if dtype.kind == "c" or dtype.names == ("real", "imag"):
+        return Variable(name, shape, "complex", remedy="Save its real part, its magnitude, or both parts as columns.")
+    if dtype.kind not in "biuf":
+        return Variable(name, shape, "text" if dtype.kind in "SU" else "not numeric", remedy="Save it as plain numbers.")
+
+    def open_flat(options: ReadOptions) -> Dataset:
+        split, notes = _split(shape, options.flatten)
+        if not column_major:
+            matrix = stored(split, options)
+        else:
+            matrix = Transposed(stored(len(shape) - split, options))
+            for axis, sizes in enumerate((shape[:split], shape[split:])):
+                if sum(size > 1 for size in sizes) > 1:  # pixels go row by row, however they are stored
+                    matrix = Selected(matrix, axis, np.arange(math.prod(sizes)).reshape(sizes, order="F").ravel())
+        return Dataset(matrix, notes=notes, image_shape=shape[1:] if notes and split == 1 else None)
+
+    return Variable(name, shape, kind or dtype.newbyteorder("=").name, open_flat)
+
+
+def folded(shape: Sequence[int], split: int) -> tuple[int, int]:
+    return math.prod(shape[:split]), math.prod(shape[split:])
+
+
+def _split(shape: tuple[int, ...], flatten: str | None) -> tuple[int, tuple[str, ...]]:
+    """How many leading axes count the rows."""
+    long_axes = [axis for axis, size in enumerate(shape) if size != 1]
+    if len(shape) <= 2:
+        return min(len(shape), 1), ()
+    if len(long_axes) <= 2 and flatten is None:
+        return (long_axes[0] + 1 if long_axes else 1), ()
+    text = " × ".join(map(str, shape))
+    if flatten is None:
+        raise DataError(
+            f"The array is {text}. Say how to flatten it: flatten='images' (--flatten images) makes a row of each "
+            f"of the {shape[0]:,} along the first axis; flatten='cube' (--flatten cube) makes a column of each of "
+            f"the {shape[-1]:,} along the last."
+        )
+    if flatten == "images":
+        return 1, (f"The {text} array was read as a stack of images, one in each row.",)
+    return len(shape) - 1, (f"The {text} array was read as a cube, with one pixel's spectrum in each row.",)
+
+
+def read_container(variables: Sequence[Variable], options: ReadOptions) -> Dataset:
+    """The variable that was named or is the only matrix, with any vectors that were named as its labels."""
+    chosen = _choose(variables, options.variable)
+    if chosen.open is None:
+        raise DataError(f"{chosen} is not a matrix of real numbers. {chosen.remedy}".strip())
+    dataset = replace(chosen.open(options), variable=chosen.name or None)
+    if options.variable is None and len(variables) > 1:
+        why = "is the main one" if chosen.default else "is the only matrix"
+        note = f"Of the {len(variables):,} in the file, {chosen.name} {why} (--variable chooses another)."
+        dataset = replace(dataset, notes=(note, *dataset.notes))
+    return dataset
+
+
+def sibling_labels(variables: Sequence[Variable], dataset: Dataset, options: ReadOptions) -> Labels:
+    """The vectors of the same file that were named as labels."""
+    columns = {}
+    for variable in variables:
+        known = (*dataset.labels.names, *(dataset.feature_names or ()))
+        if variable.name in terms(options.labels) and variable.name not in known and variable.open is not None:
+            if math.prod(variable.shape) != dataset.shape[0]:
+                raise DataError(f"{variable} cannot label {dataset.shape[0]:,} rows: it needs one value for each.")
+            columns[variable.name] = np.asarray(variable.open(ReadOptions(budget=options.budget))).ravel()
+    return Labels.of(columns)
+
+
+def _choose(variables: Sequence[Variable], name: str | None) -> Variable:
+    if name is not None:
+        for spelling in (name, name.strip("/"), name.strip("/").replace("/", ".")):
+            if found := [variable for variable in variables if variable.name == spelling]:
+                return found[0]
+        raise DataError(f"There is no variable {name!r}. The file holds {_listed(variables)}.")
+    matrices = [variable for variable in variables if variable.is_matrix]
+    candidates = [variable for variable in variables if variable.default] or matrices
+    if len(candidates) > 1:
+        raise DataError(f"It holds several matrices: {_listed(candidates)}. Choose one with variable= (--variable).")
+    if candidates or len(variables) == 1:
+        return (candidates or variables)[0]
+    remedies = " ".join(dict.fromkeys(variable.remedy for variable in variables if variable.remedy))
+    raise FileError(f"It holds no matrix of real numbers, but {_listed(variables)}. {remedies}".strip())
+
+
+def _listed(variables: Sequence[Variable]) -> str:
+    more = f" and {len(variables) - _LISTED:,} more (see pcakit inspect)" if len(variables) > _LISTED else ""
+    return ", ".join(map(str, variables[:_LISTED])) + more or "nothing"

@@ -1,0 +1,107 @@
+"""How a line of text is split into cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from pcakit.errors import DataError, OptionError
+from pcakit.formats.cells import Cell, Kind, kind
+from pcakit.formats.layout import Row
+
+SPACES = " "
+_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES, "comma": ",", "semicolon": ";"}
+_DECLARED = re.compile(r'"?sep=(.)"?[ \r]*\n')
+#: Spaces also split labels into numbers ("Fiat 128"), so they must do this much better than a separator.
+_SPACES_HANDICAP = 0.26
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 30, 2000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    #: For aligned text whose cells hold spaces or are empty: the character positions between its columns.
+    gutters: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        return "aligned columns" if self.gutters else _NAMES.get(self.separator, repr(self.separator))
+
+    def rows(self, text: str, first_line: int = 1) -> Iterator[Row]:
+        """The rows that are not blank, numbered by their first line."""
+        for offset, cells in self._split(text, first_line):
+            stripped: list[Cell] = [cell.strip() for cell in cells]
+            if any(stripped):
+                yield Row(first_line + offset, stripped)
+
+    def _split(self, text: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        lines = io.StringIO(text)
+        if self.separator == SPACES:
+            yield from enumerate(map(self._split_aligned, lines))
+            return
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        start = 0
+        try:
+            for cells in reader:
+                yield start, cells
+                start = reader.line_num
+        except csv.Error as error:
+            raise DataError(f"Line {first_line + start} cannot be split ({error}). Look for an unclosed quote.") from None
+
+    def _split_aligned(self, line: str) -> list[str]:
+        if self.gutters and all(not line[place : place + 1].strip() for place in self.gutters):
+            return [line[start:stop] for start, stop in pairwise((0, *self.gutters, None))]
+        if '"' in line:
+            return next(csv.reader([" ".join(line.split())], delimiter=SPACES))
+        return line.split()
+
+
+def find_dialect(text: str, separator: str | None) -> Dialect:
+    """The separator under which most cells are numbers.
+
+    A general sniffer goes by the pattern of the rows alone, and splits "1,5 2,5" at its commas into a wrong table.
+    """
+    if separator is not None:
+        separator = _SPELLED.get(separator.lower(), separator)
+        if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
+            raise OptionError(f"separator must be one character, 'tab' or 'space', not {separator!r}.")
+    elif declared := _DECLARED.match(text):
+        separator = declared[1]
+    lines = [line for line in text.split("\n") if line.strip()]
+    lines = lines[len(lines) // 3 :][-_SAMPLE_LINES:]
+    if separator is None:
+        sample = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines)
+        separator = max(_NAMES, key=lambda candidate: _merit(Dialect(candidate), sample))
+    return Dialect(SPACES, _gutters(text)) if separator == SPACES else Dialect(separator)
+
+
+def _merit(dialect: Dialect, sample: str) -> tuple[float, int]:
+    rows = [row for row in dialect.rows(sample) if Kind.NUMBER in row.kinds]
+    if not rows:
+        return 0, 0
+    kinds = Counter(kind for row in rows for kind in row.kinds)
+    share = kinds[Kind.NUMBER] / (kinds[Kind.NUMBER] + kinds[Kind.WORD]) * len(rows) / (sample.count("\n") + 1)
+    if dialect.separator == "\t" and len({row.extent for row in rows if len(row.cells) == row.extent}) > 1:
+        share /= 2  # runs of tabs that line the columns up
+    return share * (1 - _SPACES_HANDICAP * (dialect.separator == SPACES)), kinds[Kind.NUMBER]
+
+
+def _gutters(text: str) -> tuple[int, ...]:
+    """Positions that are blank on every line, where splitting at spaces would give rows of unequal length."""
+    lines = [line.rstrip() for line in text.split("\n")[:1000] if line.strip()]
+    numeric = [line for line in lines if 2 * sum(kind(word) is Kind.NUMBER for word in line.split()[:50]) >= min(50, len(line.split()))]
+    if not numeric or "\t" in text or '"' in text:
+        return ()
+    table: Sequence[str] = lines[max(lines.index(numeric[0]) - 1, 0) : lines.index(numeric[-1]) + 1]
+    longest = max(map(len, numeric))
+    if len({len(line.split()) for line in numeric}) == 1 and len(table[0].split()) <= len(numeric[0].split()):
+        return ()
+    for aligned in (table, table[1:]):  # the line above the numbers may be a header, or a title
+        blank = [not "".join(characters).strip() for characters in zip(*(line.ljust(longest) for line in aligned), strict=False)]
+        gutters = tuple(i for i in range(1, longest - 1) if blank[i] and not blank[i + 1] and not all(blank[:i]))
+        if gutters and len(gutters) + 1 >= min(len(line.split()) for line in numeric):
+            return gutters
+    return ()

@@ -1,0 +1,265 @@
+"""Where a table's header and body are, among titles, units and footnotes."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.errors import DataError, listing
+from pcakit.formats.cells import Cell, Kind, either_number, kind
+from pcakit.formats.options import ReadOptions
+
+#: Words that stand for a value. A row of them is data gone wrong, not a row of units.
+_PLACEHOLDER = re.compile(r"[-–—.x*]{1,2}|n\.?[da]\.?|missing|err(or)?|#.+|[<>].+", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|summe|gesamt|合计|总计|合計|總計|平均值?)\s*[:：]?", re.IGNORECASE)
+#: A spreadsheet's error, a serial number or a colour.
+_NO_COMMENT = re.compile(r"#(N/A|[\w/]+[!?]|\d+|[0-9a-fA-F]{6})")
+#: So many numbers in order are no accident.
+_ORDERED_RUN = 8
+
+
+class Row:
+    """A row that is not blank, with its cells stripped."""
+
+    def __init__(self, number: int, cells: list[Cell]) -> None:
+        self.number, self.cells = number, cells
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return [kind(cell) for cell in self.cells]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def extent(self) -> int:
+        """Its length without trailing blanks."""
+        return next((i + 1 for i in reversed(range(len(self.cells))) if self.cells[i] != ""), 0)
+
+    @property
+    def is_comment(self) -> bool:
+        first = self.cells[0]
+        return isinstance(first, str) and first.startswith("#") and not _NO_COMMENT.fullmatch(first)
+
+    @property
+    def is_remark(self) -> bool:
+        """A comment that cannot be a row whose label starts with #."""
+        return self.is_comment and (self.cells[0] == "#" or self.filled == 1)
+
+
+class Layout(NamedTuple):
+    #: One for each column; None without a header.
+    names: list[str] | None
+    width: int
+    #: The index of the first row of data.
+    start: int
+    notes: list[str]
+
+
+class _Shape:
+    """What the rows of data look like, judged from the later rows that are rich in numbers."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        counts = [row.kinds.count(Kind.NUMBER) for row in rows]
+        most = max(counts, default=0)
+        if not most:
+            raise DataError("It holds no table of numbers. If it should, check separator= (--separator).")
+        rich = [row for row, count in zip(rows, counts, strict=True) if 2 * count >= most]
+        later = rich[len(rich) // 3 :]
+        length = Counter(len(row.cells) for row in later).most_common(1)[0][0]
+        self.rows = [row for row in later if len(row.cells) == length]
+        self.width = max(row.extent for row in self.rows)
+        self.filled = max(row.filled for row in self.rows)
+        columns = zip(*(row.kinds for row in self.rows), strict=True)
+        self.numeric = [i for i, kinds in enumerate(columns) if kinds.count(Kind.NUMBER) >= max(1, kinds.count(Kind.WORD))]
+
+    def count(self, row: Row, wanted: Kind) -> int:
+        """Within the numeric columns."""
+        return sum(row.kinds[i] is wanted for i in self.numeric if i < len(row.kinds))
+
+    def is_narrow(self, row: Row) -> bool:
+        return 2 * row.filled <= self.filled
+
+    def is_data(self, row: Row) -> bool:
+        full = len(row.cells) >= self.width and not self.is_narrow(row) and not row.is_remark
+        return full and not self.count(row, Kind.WORD) and self.count(row, Kind.NUMBER) > 0
+
+    def could_head(self, row: Row) -> bool:
+        """Whether a row has the length of a header; R and pandas leave out the name of the row labels."""
+        wide_enough = not self.is_narrow(row) or (self.filled == 2 and row.extent == self.width)
+        return wide_enough and len(row.cells) >= self.width - 1
+
+
+def find_layout(rows: Sequence[Row], options: ReadOptions, noun: str) -> Layout:
+    """`noun` is what the file calls a row: "line" or "row"."""
+    shape = _Shape(rows)
+    first_data = next((i for i, row in enumerate(rows) if shape.is_data(row)), len(rows) - 1)
+    header = None if options.header is False else _header_index(rows, first_data, shape, options, noun)
+    if header is None:
+        start = next(i for i, row in enumerate(rows) if i == first_data or not _is_title(row, shape))
+    else:
+        start = header + 1
+        while start < first_data and _is_units(rows[start], shape):
+            start += 1
+
+    notes = [f"It has no header: {noun} {rows[start].number} is data (--header says otherwise)."] if header is None else []
+    if header is not None:
+        notes.append(f"The header is {noun} {rows[header].number} (--no-header and --skip say otherwise).")
+    if skipped := [row.number for i, row in enumerate(rows[:start]) if i != header]:
+        notes.append(f"Skipped as titles or units: {noun} {listing(skipped)}.")
+    if header is None:
+        return Layout(None, shape.width, start, notes)
+    names = _names(rows[header], shape, noun)
+    return Layout(names, len(names), start, notes)
+
+
+def without_footer(rows: list[Row], options: ReadOptions, noun: str) -> tuple[list[Row], list[str]]:
+    """The last rows of a table, less any footnotes and totals, and a note of those."""
+    end = len(rows)
+    while options.footer and end > 1 and rows[end - 1].filled == 1 and Kind.WORD in rows[end - 1].kinds:
+        end -= 1
+    # A lone word may also be the label of a row that was cut short, so a footnote must stand apart or look like one.
+    while end < len(rows) and not _starts_footnotes(rows[end], rows[end - 1]):
+        end += 1
+    while options.footer and end > 2 and _is_total(rows[end - 1], rows[: end - 1]):
+        end -= 1
+    skipped = [row.number for row in rows[end:]]
+    notes = [f"Skipped as totals or footnotes: {noun} {listing(skipped)} (--no-footer keeps them)."] if skipped else []
+    return rows[:end], notes
+
+
+def _starts_footnotes(row: Row, before: Row) -> bool:
+    text = "".join(map(str, row.cells))
+    return row.number > before.number + 1 or text.startswith(("#", "*")) or ":" in text or "：" in text or text.count(" ") > 2
+
+
+def _is_total(row: Row, before: Sequence[Row]) -> bool:
+    place, first = next((i, cell) for i, cell in enumerate(row.cells) if cell != "")
+    return bool(_TOTAL.fullmatch(str(first))) and all(other.cells[place : place + 1] != [first] for other in before)
+
+
+def _is_title(row: Row, shape: _Shape) -> bool:
+    if row.is_comment and not shape.is_data(row):
+        return True
+    if Kind.WORD not in row.kinds:
+        return False
+    if shape.is_narrow(row):
+        return not shape.count(row, Kind.NUMBER) and not shape.count(row, Kind.MISSING)
+    return row.extent > shape.width or len(row.cells) < shape.width
+
+
+def _is_units(row: Row, shape: _Shape) -> bool:
+    words = [str(row.cells[i]) for i in shape.numeric if row.kinds[i : i + 1] == [Kind.WORD]]
+    if row.is_comment:
+        return True
+    return len(shape.numeric) > 1 and not shape.count(row, Kind.NUMBER) and not all(map(_PLACEHOLDER.fullmatch, words))
+
+
+def _header_index(rows: Sequence[Row], first_data: int, shape: _Shape, options: ReadOptions, noun: str) -> int | None:
+    candidates = [i for i in range(first_data + 1) if shape.could_head(rows[i])]
+    expected = set(options.expected or ())
+    for i in candidates:
+        if expected and expected <= {name_of(cell) for cell in rows[i].cells}:
+            return i
+
+    def is_wordy(row: Row) -> bool:
+        words = row.kinds.count(Kind.WORD) if len(row.cells) < shape.width else shape.count(row, Kind.WORD)
+        fits = not row.is_comment or len(_uncommented(row, shape)) == shape.width
+        return fits and words > shape.count(row, Kind.NUMBER) * (len(row.cells) >= shape.width)
+
+    def merit(i: int) -> tuple[bool, bool, int, int]:
+        row = rows[i]
+        next_to_data = rows[first_data].number - row.number == first_data - i
+        return next_to_data, not row.is_comment and row.extent <= shape.width, len(set(row.cells) - {""}), -i
+
+    if wordy := [i for i in candidates if i < first_data and is_wordy(rows[i])]:
+        return max(wordy, key=merit)
+    for i in candidates:
+        if not rows[i].is_comment and (options.header or _numbers_are_header(rows[i], rows[i + 1 :], shape, noun)):
+            return i
+        if not _is_title(rows[i], shape):
+            break
+    return None
+
+
+def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str) -> bool:
+    """Whether a first row of numbers holds column numbers, wavelengths or years. In doubt, it is an error."""
+    short = len(row.cells) == shape.width - 1
+    cells, kinds = ["", *row.cells] if short else row.cells, [Kind.BLANK, *row.kinds] if short else row.kinds
+    columns = [i for i in shape.numeric if kinds[i : i + 1] == [Kind.NUMBER]]
+    others = [other for other in body[:200] if len(other.cells) >= shape.width]
+    if not columns or not others:
+        return False
+    first = np.array([either_number(cells[i]) for i in columns], float)
+    below = np.array([[either_number(other.cells[i]) for i in columns] for other in others], float)
+    with np.errstate(all="ignore"):
+        low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+        apart = len(below) >= 3 and np.mean((first < 2 * low - high) | (first > 2 * high - low)) > 0.5
+        whole = bool((first % 1 == 0).all())
+        whole_above_fractions = whole and np.mean(below % 1 > 0) > 0.5
+        ordered = len(first) >= 2 and bool(_is_ordered(first))
+        stepped = len(first) >= 3 and bool(_is_stepped(first)) and np.mean(_is_stepped(below)) < 0.5
+        long_run = ordered and len(first) >= _ORDERED_RUN and np.mean(_is_ordered(below)) < 0.2
+    counting = len(first) >= 2 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+    words = shape.count(row, Kind.WORD)
+    named = words > 0 or kinds[0] is Kind.BLANK
+    from_zero = counting and first[0] == 0
+
+    if long_run or (stepped and (len(first) >= 5 or apart or named or whole_above_fractions or from_zero)):
+        return True
+    if named and (apart or whole_above_fractions) and (ordered or words):
+        return True
+    labelled = len(shape.numeric) < shape.filled
+    if (
+        (stepped and counting)
+        or (from_zero and whole_above_fractions and len(below) > 3)
+        or (ordered and apart and whole and (labelled or whole_above_fractions))
+    ):
+        raise DataError(
+            f"The numbers of {noun} {row.number} ({listing([name_of(cell) for cell in row.cells], 5)}) may be a header "
+            "or data. Say which with header= (--header or --no-header)."
+        )
+    return False
+
+
+def _is_ordered(values: np.ndarray) -> np.ndarray:
+    steps = np.diff(values)
+    return (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)
+
+
+def _is_stepped(values: np.ndarray) -> np.ndarray:
+    steps = np.diff(values)
+    return _is_ordered(values) & (np.ptp(steps, axis=-1) <= 0.01 * np.abs(steps).max(axis=-1))
+
+
+def _uncommented(row: Row, shape: _Shape) -> list[Cell]:
+    """numpy.savetxt writes its header as a comment."""
+    if not row.is_comment:
+        return row.cells[: row.extent]
+    first = str(row.cells[0])[1:].strip()
+    return ([first] if first or row.extent <= shape.width else []) + row.cells[1 : row.extent]
+
+
+def _names(row: Row, shape: _Shape, noun: str) -> list[str]:
+    names = [name_of(cell) for cell in _uncommented(row, shape)]
+    if len(row.cells) < shape.width:
+        fractions = any((either_number(other.cells[0]) or 0) % 1 > 0 for other in shape.rows)
+        if fractions:
+            raise DataError(
+                f"The header on {noun} {row.number} has {len(row.cells):,} cells, but the rows below it have "
+                f"{shape.width:,}. Complete the header, or check separator= (--separator)."
+            )
+        names.insert(0, "")
+    return names + [""] * (shape.width - len(names))
+
+
+def name_of(cell: Cell) -> str:
+    """A cell as a name: a workbook's 900.0 is "900"."""
+    if isinstance(cell, float) and math.isfinite(cell) and cell == int(cell):
+        return str(int(cell))
+    return str(cell)

@@ -1,0 +1,52 @@
+"""Matrix Market files, alone or in the three-file layout of 10x Genomics."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pcakit.data.matrix import ArrayMatrix
+from pcakit.formats.container import Variable
+from pcakit.formats.damage import require_bytes
+from pcakit.formats.dataset import Dataset
+from pcakit.formats.options import ReadOptions
+from pcakit.formats.single_cell import with_names
+from pcakit.formats.streams import is_gzipped, open_bytes
+from pcakit.formats.views import Transposed
+
+#: The most that gzip can shrink a file.
+_GZIP_RATIO = 1032
+
+
+def variables(path: Path, options: ReadOptions) -> list[Variable]:
+    import scipy.io
+
+    from pcakit.backend.sparse import canonical
+
+    with open_bytes(path) as file:
+        rows, columns, entries, _, field, _ = scipy.io.mminfo(file)
+    held = path.stat().st_size * (_GZIP_RATIO if is_gzipped(path) else 1)
+    require_bytes(entries, held, f"{entries:,} entries")
+
+    def load(options: ReadOptions) -> Dataset:
+        remedy = "Raise memory (--memory), or save the matrix as .h5ad, which is read in blocks."
+        options.budget.require(32 * entries + 8 * rows, "Reading a Matrix Market file", remedy)
+        with open_bytes(path) as file:
+            values = scipy.io.mmread(file, spmatrix=False)
+        dataset = Dataset(ArrayMatrix(values if isinstance(values, np.ndarray) else canonical(values)))
+        cells, genes = _beside(path, "barcodes"), _beside(path, "features") or _beside(path, "genes")
+        if (len(genes), len(cells)) != (rows, columns):
+            return dataset
+        note = "With 10x's barcodes and features beside it, the cells were taken as rows (--transpose undoes that)."
+        return with_names(replace(dataset, matrix=Transposed(dataset.matrix), notes=(note,)), {"barcode": cells}, genes)
+
+    return [Variable("", (rows, columns), field, None if field == "complex" else load)]
+
+
+def _beside(path: Path, kind: str) -> list[str]:
+    """The names in a 10x companion file: its second field, or its only one."""
+    companion = path.with_name(path.name.replace("matrix.mtx", f"{kind}.tsv"))
+    if companion == path or not companion.is_file():
+        return []
+    with open_bytes(companion) as file:
+        return [line.decode(errors="replace").strip().split("\t")[:2][-1] for line in file]

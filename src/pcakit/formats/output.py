@@ -1,0 +1,60 @@
+"""Writing a file so that a failure leaves the old one, and checking beforehand that it can be written."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pcakit.errors import FileError, OptionError, PCAError, printable
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary name beside `path`, which takes its place once the block has succeeded."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".pcakit-{secrets.token_hex(6)}{target.suffix[:12]}")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        draft.replace(target)
+    except PCAError:
+        raise
+    except Exception as error:
+        # XlsxWriter wraps the system's error in one of its own.
+        cause = next((found for found in (error, *error.args) if isinstance(found, OSError)), None)
+        if cause is None:
+            raise
+        raise FileError(f"{printable(path)} could not be written: {cause.strerror or cause}.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def check_format(path: Path, suffixes: Collection[str]) -> str:
+    """The extension, which gives an output its format."""
+    if path.suffix.lower() not in suffixes:
+        raise OptionError(f"{printable(path)} must end in one of {', '.join(suffixes)}: that gives its format.")
+    return path.suffix.lower()
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    for number, path in enumerate(outputs):
+        name, folder = printable(path), path.resolve().parent
+        if any(_same(path, other) for other in inputs):
+            raise OptionError(f"{name} is an input, and is never written over. Choose another name.")
+        if any(_same(path, other) for other in outputs[:number]):
+            raise OptionError(f"{name} is named for two outputs. Give each its own.")
+        if not folder.is_dir():
+            raise FileError(f"{name} cannot be written: the folder {printable(folder)} does not exist.")
+        if path.exists() and not path.is_file():
+            raise FileError(f"{name} cannot be written: it is a folder or a device.")
+        if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+            raise FileError(f"{name} cannot be written: it or its folder is read-only.")
+
+
+def _same(first: Path, second: Path) -> bool:
+    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()

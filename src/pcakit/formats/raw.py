@@ -1,0 +1,128 @@
+"""Numbers that lie uncompressed in a file, and the temporary file that other numbers are unpacked into."""
+
+import tempfile
+import threading
+import weakref
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from pcakit.backend.memory import Budget
+from pcakit.data.matrix import ArrayMatrix, Matrix
+from pcakit.errors import FileError
+from pcakit.formats.damage import reading, require_bytes
+from pcakit.formats.views import Transposed
+
+#: Reading and discarding this many bytes costs about as much as one more read.
+_SKIPPED_BYTES = 8192
+_SPAN_BYTES = 2**23
+
+
+def resident_bytes(budget: Budget) -> int:
+    """A matrix up to this size is simply kept in memory."""
+    return budget.cap(2**29, 0.15)
+
+
+class RawMatrix(Matrix):
+    """Rows at a fixed stride. They are read, not mapped: mapped pages would count against the memory budget."""
+
+    def __init__(
+        self,
+        file: Path | IO[bytes],
+        offset: int,
+        shape: tuple[int, int],
+        stored: np.dtype,
+        stride: int | None = None,
+        dtype: np.dtype | None = None,
+    ) -> None:
+        self._file, self._offset, self._stored = file, offset, stored
+        self._stride = shape[1] * stored.itemsize if stride is None else stride
+        self._lock = threading.Lock()
+        self.shape = shape
+        self.dtype = stored.newbyteorder("=") if dtype is None else dtype
+        if isinstance(file, Path) and 0 not in shape:
+            extent = (shape[0] - 1) * self._stride + shape[1] * stored.itemsize
+            require_bytes(extent, file.stat().st_size - offset, f"a {shape[0]:,} × {shape[1]:,} matrix")
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        out = np.empty((rows.stop - rows.start, columns.stop - columns.start), self._stored)
+        path = self._file if isinstance(self._file, Path) else Path("the temporary file")
+        if out.size:
+            with reading(path), self._lock:
+                opened = self._file.open("rb", buffering=0) if isinstance(self._file, Path) else nullcontext(self._file)
+                with opened as file:
+                    start = self._offset + rows.start * self._stride + columns.start * out.itemsize
+                    self._fill(file, start, out.view(np.uint8))
+        return out.astype(self.dtype, copy=False)
+
+    def _fill(self, file: IO[bytes], start: int, lines: np.ndarray) -> None:
+        length, stride = lines.shape[1], self._stride
+        if length == stride:
+            _read_into(file, start, lines.reshape(-1))
+        elif stride - length > _SKIPPED_BYTES:
+            for number, line in enumerate(lines):
+                _read_into(file, start + number * stride, line)
+        else:
+            step = max(1, _SPAN_BYTES // stride)
+            for first in range(0, len(lines), step):
+                part = lines[first : first + step]
+                span = np.empty((len(part), stride), np.uint8)
+                _read_into(file, start + first * stride, span.reshape(-1)[: span.size - stride + length])
+                part[:] = span[:, :length]
+
+
+def _read_into(file: IO[bytes], place: int, buffer: np.ndarray) -> None:
+    file.seek(place)
+    view = buffer.data
+    while len(view):
+        if not (count := file.readinto(view)):  # type: ignore[attr-defined]
+            raise FileError(f"It ends before byte {place + len(buffer):,}: it was cut short while being read.")
+        view = view[count:]
+
+
+class Spool:
+    """Collects bytes in memory and, once they are many, in a temporary file that has no name to leave behind."""
+
+    def __init__(self, budget: Budget, growth: float = 1) -> None:
+        """`growth` is how many times larger the numbers become when they are read."""
+        self._most = resident_bytes(budget) / growth
+        self._memory = bytearray()
+        self._file: IO[bytes] | None = None
+        self.size = 0
+
+    def append(self, data: bytes | np.ndarray) -> None:
+        view = memoryview(data if isinstance(data, bytes) else np.ascontiguousarray(data).reshape(-1).view(np.uint8).data)
+        self.size += len(view)
+        if self._file is None and self.size <= self._most:
+            self._memory += view
+            return
+        try:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the matrix
+                self._closer = weakref.finalize(self, self._file.close)
+                self._file.write(self._memory)
+                self._memory = bytearray()
+            self._file.write(view)
+            self._file.flush()
+        except OSError as error:
+            raise FileError(
+                f"Its numbers could not be unpacked into {tempfile.gettempdir()} ({error.strerror}). "
+                "Free some space there, or set TMPDIR to another folder."
+            ) from None
+
+    def matrix(
+        self, shape: tuple[int, int], stored: np.dtype, dtype: np.dtype | None = None, column_major: bool = False
+    ) -> Matrix:
+        if column_major:
+            return Transposed(self.matrix((shape[1], shape[0]), stored, dtype))
+        count = shape[0] * shape[1]
+        require_bytes(count * stored.itemsize, self.size, f"a {shape[0]:,} × {shape[1]:,} matrix")
+        if self._file is None:
+            values = np.frombuffer(self._memory, stored, count).reshape(shape)
+            return ArrayMatrix(values.astype(stored.newbyteorder("=") if dtype is None else dtype, copy=False))
+        matrix = RawMatrix(self._file, 0, shape, stored, dtype=dtype)
+        self._closer.detach()
+        weakref.finalize(matrix, self._file.close)
+        return matrix

@@ -1,0 +1,76 @@
+"""Which of a table's columns are data and which are labels. One set of rules serves every kind of table."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.errors import DataError, listing
+from pcakit.formats.dataset import unique_names
+from pcakit.formats.options import ReadOptions, Selection, positions, terms
+
+_UNNAMED = re.compile(r"(Unnamed: ?\d+|__index_level_\d+__)?")
+
+
+class Roles(NamedTuple):
+    data: list[int]
+    labels: list[int]
+    feature_names: tuple[str, ...] | None
+    label_names: tuple[str, ...]
+    notes: list[str]
+
+
+def counts_rows(column: np.ndarray) -> bool:
+    return len(column) >= 3 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())
+
+
+def assign_roles(
+    names: Sequence[str] | None, numeric: Sequence[bool], options: ReadOptions, first_counts: bool = False, wide: bool = False
+) -> Roles:
+    """`names` is None without a header.
+
+    `first_counts` says that the first column runs 0, 1, 2… or 1, 2, 3…, and `wide` that a column stands for many.
+    """
+    width = len(numeric)
+    unique = unique_names(name or f"column {i + 1}" for i, name in enumerate(names or [""] * width))
+
+    def select(selection: Selection | None) -> list[int]:
+        return positions(selection, width, None if names is None else unique, "column").tolist()
+
+    columns = options.columns
+    if columns is None and names is not None and options.expected and set(options.expected) <= set(unique):
+        columns = options.expected
+    excluded, asked_labels = set(select(options.exclude)), set(select(options.labels))
+    chosen = range(width) if columns is None else select(columns)
+    unnamed = names is not None and bool(_UNNAMED.fullmatch(names[0]))
+    # Of two columns, one that counts is the x of a textbook example.
+    is_index = numeric[0] and (unnamed or (first_counts and (wide or sum(numeric) > 2))) and (columns is None or 0 not in chosen)
+    labels = [i for i in range(width) if i in asked_labels or (i not in excluded and (not numeric[i] or (is_index and not i)))]
+    set_aside = excluded.union(labels)
+    data = [i for i in chosen if i not in set_aside]
+
+    named = set(terms(columns, unique))
+    if text := [unique[i] for i in labels if unique[i] in named and not numeric[i] and i not in asked_labels]:
+        raise DataError(f"Column {listing(text)} holds text, so it cannot be analysed. Leave it out of the columns.")
+    if not data:
+        raise DataError("No column of numbers is left. Check columns=, exclude= and separator= (--columns, …).")
+    notes = []
+    if is_index and 0 in labels and 0 not in asked_labels:
+        why = "has no name" if unnamed else "counts the rows"
+        notes.append(f"The first column {why}, so it is a label (--columns 1-{width} makes it data).")
+    if labels:
+        notes.append(f"Set aside as labels: {listing([unique[i] for i in labels])}.")
+    if left_out := sorted(set(range(width)).difference(data, labels)):
+        notes.append(f"Left out: {listing([unique[i] for i in left_out])}.")
+    feature_names = None if names is None else tuple(unique[i] for i in data)
+    label_names = tuple("label" if unnamed and not i and "label" not in unique else unique[i] for i in labels)
+    return Roles(data, labels, feature_names, label_names, notes)
+
+
+def stray_word(word: object, place: str, column: str) -> DataError:
+    shown = repr(word if len(str(word)) <= 40 else f"{str(word)[:40]}…")
+    return DataError(
+        f"{shown} in {place}, column {column!r}, is not a number. Correct it, leave the cell empty if the value is "
+        "missing, or set the column aside with labels= or exclude= (--labels, --exclude)."
+    )

@@ -1,0 +1,93 @@
+"""Transposing, choosing and stacking what was read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pcakit.errors import DataError, listing, printable
+from pcakit.formats.dataset import Dataset, Labels, unique_names
+from pcakit.formats.options import ReadOptions, positions, terms
+from pcakit.formats.views import Selected, Stacked, Transposed
+
+
+def transposed(dataset: Dataset) -> Dataset:
+    """The header becomes the rows' label, and the first label becomes the header."""
+    names = unique_names(str(row[0]) for row in dataset.labels.rows()) if dataset.labels else None
+    labels = Labels.of({"label": dataset.feature_names}) if dataset.feature_names else Labels()
+    notes = (*dataset.notes, "It was transposed: the file's columns are the rows.")
+    return replace(
+        dataset, matrix=Transposed(dataset.matrix), feature_names=names, labels=labels, notes=notes, image_shape=None
+    )
+
+
+def with_columns(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """The chosen columns of a matrix. Those named as labels are read at once and set aside."""
+    names, width = dataset.feature_names, dataset.shape[1]
+    new_labels = [term for term in terms(options.labels, names or ()) if term not in dataset.labels.names]
+    if options.columns is None and options.exclude is None and not new_labels:
+        return dataset
+    aside = positions(new_labels, width, names, "column")
+    kept = np.arange(width) if options.columns is None else positions(options.columns, width, names, "column")
+    kept = kept[~np.isin(kept, np.concatenate([aside, positions(options.exclude, width, names, "column")]))]
+    if not len(kept):
+        raise DataError("No column is left. Check columns= and exclude= (--columns, --exclude).")
+    values = np.asarray(Dataset(Selected(dataset.matrix, 1, aside))).T if len(aside) else ()
+    labels = Labels.of({names[i] if names else f"column {i + 1}": column for i, column in zip(aside, values, strict=True)})
+    note = f"{len(kept):,} of its {width:,} columns were chosen."
+    return replace(in_order(dataset, kept), labels=dataset.labels.beside(labels), notes=(*dataset.notes, note))
+
+
+def in_order(dataset: Dataset, columns: np.ndarray) -> Dataset:
+    names = dataset.feature_names and tuple(dataset.feature_names[i] for i in columns)
+    return replace(dataset, matrix=Selected(dataset.matrix, 1, columns), feature_names=names, image_shape=None)
+
+
+def with_rows(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """The chosen rows, in the file's order."""
+    if options.rows is None:
+        return dataset
+    kept = np.sort(positions(options.rows, dataset.shape[0], None, "row"))
+    return replace(
+        dataset,
+        matrix=Selected(dataset.matrix, 0, kept),
+        labels=dataset.labels.taken(kept),
+        row_numbers=kept + 1,
+        notes=(*dataset.notes, f"{len(kept):,} of its {dataset.shape[0]:,} rows were chosen."),
+    )
+
+
+def stacked(datasets: Sequence[Dataset]) -> Dataset:
+    """Files one below another. Named columns are matched by name."""
+    first = datasets[0]
+    if len(datasets) == 1:
+        return first
+    names = next((dataset.feature_names for dataset in datasets if dataset.feature_names), None)
+    parts = [_aligned(dataset, first, names) for dataset in datasets]
+    labelled = any(dataset.labels for dataset in datasets)
+    labels = [part.labels or _unlabelled(part.shape[0]) for part in parts] if labelled else []
+    counts = listing([f"{dataset.shape[0]:,}" for dataset in datasets])
+    notes = (f"{len(datasets)} files were stacked, with {counts} rows.", *(note for part in parts for note in part.notes))
+    return replace(
+        first,
+        matrix=Stacked([part.matrix for part in parts]),
+        feature_names=names,
+        labels=Labels.stacked(labels),
+        notes=tuple(dict.fromkeys(notes)),
+        paths=tuple(path for dataset in datasets for path in dataset.paths),
+    )
+
+
+def _unlabelled(rows: int) -> Labels:
+    return Labels((), lambda: iter([()] * rows))
+
+
+def _aligned(dataset: Dataset, first: Dataset, names: tuple[str, ...] | None) -> Dataset:
+    own, both = dataset.feature_names, printable(f"{dataset.paths[0]} cannot be stacked below {first.paths[0]}")
+    if own and names and (odd := sorted(set(own) ^ set(names))):
+        raise DataError(f"{both}: only one of them has column {listing(odd)}. Choose common ones with --columns.")
+    if dataset.shape[1] != first.shape[1]:
+        raise DataError(f"{both}: it has {dataset.shape[1]:,} columns, not {first.shape[1]:,}.")
+    if not own or not names or own == names:
+        return dataset
+    return in_order(dataset, positions(names, len(own), own, "column"))

@@ -1,0 +1,114 @@
+"""Rows of cells, from text or a workbook, into a matrix and its labels."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pcakit.backend.host import DOUBLE
+from pcakit.errors import DataError, counted
+from pcakit.formats.cells import either_number, holds_numbers, number_style
+from pcakit.formats.dataset import Dataset, LabelSpool
+from pcakit.formats.layout import Row, find_layout, name_of
+from pcakit.formats.options import ReadOptions
+from pcakit.formats.raw import Spool
+from pcakit.formats.roles import assign_roles, counts_rows, stray_word
+
+#: The layout and the columns' kinds are judged from the first rows: this many cells, or this many rows if more.
+_HEAD_CELLS, _HEAD_ROWS = 20_000, 8
+
+
+class Batch(NamedTuple):
+    numbers: np.ndarray
+    labels: Sequence[Sequence[Any]]
+
+
+def take_head(rows: Iterator[Row]) -> list[Row]:
+    """Enough rows to judge a table by, past any titles."""
+    head: list[Row] = []
+    cells = widest = wide_rows = 0
+    for row in rows:
+        head.append(row)
+        cells += row.filled
+        wide_rows = 1 if row.filled > 2 * widest else wide_rows + 1
+        widest = max(widest, row.filled)
+        if cells >= _HEAD_CELLS and wide_rows >= _HEAD_ROWS:
+            break
+    return head
+
+
+class Table:
+    """Decides from the first rows how all are to be read, then collects them."""
+
+    def __init__(self, head: Sequence[Row], options: ReadOptions, noun: str, separator: str | None = None) -> None:
+        layout = find_layout(head, options, noun)
+        body = [row for row in head[layout.start :] if not row.is_remark]
+        if not body:
+            raise DataError("It has a header but no rows of data.")
+        self.noun, self.width = noun, layout.width
+        #: Where the data start, and how many cells that row has.
+        self.first_row, self.row_length = body[0].number, len(body[0].cells)
+        sample = list(zip(*((row.cells + [""] * self.width)[: self.width] for row in body), strict=True))
+        # Blank columns are not counted, so that they do not change what "column 3" means.
+        places = [i for i in range(self.width) if (layout.names and layout.names[i]) or set(sample[i]) != {""}]
+        numeric = [holds_numbers(sample[i]) for i in places]
+        first_counts = numeric[0] and counts_rows(np.array([either_number(cell) for cell in sample[places[0]]], float))
+        names = layout.names and [layout.names[i] for i in places]
+        self.roles = assign_roles(names, numeric, options, first_counts)
+
+        self.data = [places[i] for i in self.roles.data]
+        self.labels = [places[i] for i in self.roles.labels]
+        self.blank = sorted(set(range(self.width)).difference(places))
+        self.style = number_style((sample[i] for i in self.data), options.decimal, separator)
+        self.notes = layout.notes + self.roles.notes
+        if self.style.decimal == "," and options.decimal is None:
+            self.notes.append("The decimal mark is a comma (--decimal says otherwise).")
+        self._numbers = Spool(options.budget)
+        self._label_spool = LabelSpool(self.roles.label_names)
+        self._rows = 0
+
+    def convert(self, rows: Sequence[Row]) -> Batch:
+        rows = [row for row in rows if row.number >= self.first_row and not row.is_remark]
+        numbers = np.empty((len(rows), len(self.data)))
+        parse = self.style.parse
+        for row, out in zip(rows, numbers, strict=True):
+            self._check_length(row)
+            values = [parse(row.cells[i]) for i in self.data]
+            if None in values:
+                raise self._stray(row, values.index(None))
+            out[:] = values
+        return Batch(numbers, [[name_of(row.cells[i]) for i in self.labels] for row in rows])
+
+    def append(self, batch: Batch) -> None:
+        self._numbers.append(batch.numbers)
+        self._label_spool.append(batch.labels)
+        self._rows += len(batch.numbers)
+
+    def finish(self, notes: Sequence[str]) -> Dataset:
+        matrix = self._numbers.matrix((self._rows, len(self.data)), DOUBLE)
+        return Dataset(matrix, self.roles.feature_names, self._label_spool.finish(), (*notes, *self.notes))
+
+    def _check_length(self, row: Row) -> None:
+        cells = row.cells
+        if len(cells) < self.width or row.extent > self.width:
+            length = len(cells) if len(cells) < self.width else row.extent
+            raise DataError(
+                f"{self.noun.capitalize()} {row.number} has {counted(length, 'cell')}, but the table has "
+                f"{self.width:,} columns. Mend that {self.noun}, or check separator= (--separator)."
+            )
+        for i in self.blank:
+            if cells[i] != "":
+                raise DataError(
+                    f"{self.noun.capitalize()} {row.number} has {cells[i]!r} in column {i + 1}, which has no name and "
+                    "is empty in the first rows. Name the column, or remove the cell."
+                )
+
+    def _stray(self, row: Row, position: int) -> DataError:
+        names, place = self.roles.feature_names, self.data[position]
+        column = names[position] if names else str(self.roles.data[position] + 1)
+        error = stray_word(row.cells[place], f"{self.noun} {row.number}", column)
+        if either_number(row.cells[place]) is not None:
+            return DataError(f"{error} If its decimal mark is the file's, name that with --decimal.")
+        if row.number == self.first_row:
+            return DataError(f"{error} If the {self.noun} is a header or a title, use --header or --skip.")
+        return error

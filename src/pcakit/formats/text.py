@@ -1,0 +1,157 @@
+"""CSV, TSV and aligned text, gzipped or not. It is parsed once, a block at a time, on all cores."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import chardet
+import numpy as np
+
+from pcakit.backend import threads
+from pcakit.errors import DataError, FileError
+from pcakit.formats.cells import MISSING
+from pcakit.formats.dataset import Dataset
+from pcakit.formats.dialect import SPACES, Dialect, find_dialect
+from pcakit.formats.layout import without_footer
+from pcakit.formats.options import ReadOptions
+from pcakit.formats.streams import is_gzipped, open_bytes
+from pcakit.formats.table import Batch, Table, take_head
+
+#: The longest line, in characters: room for three million numbers.
+MOST_LINE = 2**26
+_BLOCK, _HEAD_BLOCK, _HEAD_LINES, _TAIL_LINES = 2**22, 2**18, 12, 20
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp949")
+_CODE_PAGES = ("cp1250", "cp1251", "cp1252")
+
+
+class _Piece(NamedTuple):
+    """Whole lines."""
+
+    first_line: int
+    text: str
+    is_last: bool
+
+
+def read_text(path: Path, options: ReadOptions) -> Dataset:
+    encoding = options.encoding or _encoding(path)
+    size = None if is_gzipped(path) else path.stat().st_size
+    with open_bytes(path) as file:
+        pieces = _pieces(io.TextIOWrapper(file, encoding), options.budget.cap(_BLOCK, 0.01), options.skip)
+        first = next(pieces)
+        if "\0" in first.text:
+            raise FileError("It is neither text nor a format that pcakit reads. If it is text, name its --encoding.")
+        dialect = find_dialect(first.text, options.separator)
+        rows = list(dialect.rows(first.text, first.first_line))
+        rows, footer = without_footer(rows, options, "line") if first.is_last else (rows, [])
+        if not rows:
+            raise DataError("It is empty.")
+        table = Table(take_head(iter(rows)), options, "line", dialect.separator)
+        table.append(table.convert(rows))
+
+        def collect(parsed: tuple[list[Batch], list[str]]) -> None:
+            for batch in parsed[0]:
+                table.append(batch)
+            footer.extend(parsed[1])
+            if options.progress and size:
+                options.progress("reading", min(file.tell() / size, 1))
+
+        if not first.is_last:
+            threads.in_order(partial(_parse, dialect, table, options), pieces, collect, min(threads.allowed(), 4))
+    return table.finish([f"Text in {encoding}, separated by {dialect} (--encoding, --separator).", *footer])
+
+
+def _encoding(path: Path) -> str:
+    with open_bytes(path) as file:
+        head = file.read(_BLOCK)
+    # Digits say nothing of the encoding, and would drown the few words that do.
+    words = head if b"\0" in head else b"\n".join(line for line in head.splitlines()[:-1] if not line.isascii())
+    return chardet.detect(words, include_encodings=_ENCODINGS + _CODE_PAGES)["encoding"] or "utf-8"
+
+
+def _pieces(file: IO[str], size: int, skip: int) -> Iterator[_Piece]:
+    """The text in blocks of whole lines. The first is small, and has enough lines to judge the table by."""
+    number = 1
+
+    def line() -> str:
+        text = file.readline(MOST_LINE)
+        if len(text) == MOST_LINE:
+            raise FileError(f"A line after line {number:,} is longer than the limit of {MOST_LINE:,} characters.")
+        return text
+
+    def block(size: int, least_lines: int) -> str:
+        parts = [file.read(size), line()]
+        parts += [line() for _ in range(least_lines - parts[0].count("\n"))]
+        # A quoted cell may hold a line break.
+        quotes = sum(part.count('"') for part in parts)
+        while quotes % 2 and len(parts) < 1000 and parts[-1]:
+            parts.append(line())
+            quotes += parts[-1].count('"')
+        return "".join(parts)
+
+    try:
+        while number <= skip and line():
+            number += 1
+        text = block(_HEAD_BLOCK, _HEAD_LINES).removeprefix(codecs.BOM_UTF8.decode())
+        while True:
+            following = block(size, 0)
+            if len(following) < min(size, _HEAD_BLOCK):  # the end, where footnotes must be seen with the rows above
+                yield _Piece(number, (text + following).rstrip("\x1a"), True)
+                return
+            yield _Piece(number, text, False)
+            number, text = number + text.count("\n"), following
+    except UnicodeError as error:
+        raise FileError(
+            f"Some text at or after line {number:,} is not {getattr(error, 'encoding', 'readable')}. "
+            "Name the file's encoding with encoding= (--encoding gbk, --encoding cp1252)."
+        ) from None
+
+
+def _parse(dialect: Dialect, table: Table, options: ReadOptions, piece: _Piece) -> tuple[list[Batch], list[str]]:
+    text, tail = piece.text, ""
+    if piece.is_last:
+        cut = len(text.rstrip())
+        for _ in range(_TAIL_LINES):
+            cut = max(text.rfind("\n", 0, cut), 0)
+        cut = 0 if text.count('"', cut) % 2 else cut
+        text, tail = text[:cut], text[cut:]
+    batch = _parse_tidy(dialect, table, text) or table.convert(list(dialect.rows(text, piece.first_line)))
+    if not tail:
+        return [batch], []
+    rows, footer = without_footer(list(dialect.rows(tail, piece.first_line + text.count("\n"))), options, "line")
+    return [batch, table.convert(rows)], footer
+
+
+def _parse_tidy(dialect: Dialect, table: Table, text: str) -> Batch | None:
+    """A block through pyarrow, twenty times faster than cell by cell. None if it needs the table's rules."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    if dialect.gutters or not text.strip():
+        return None
+    if dialect.separator == SPACES:
+        text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+    data = text.encode()
+    names = [str(i) for i in range(max(table.row_length, table.width))]
+    numbers, labels = [names[i] for i in table.data], [names[i] for i in table.labels]
+    blanks = [names[i] for i in chain(table.blank, range(table.width, len(names)))]
+    types = dict.fromkeys(numbers, pa.float64()) | dict.fromkeys(labels + blanks, pa.string())
+    try:
+        parsed = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values='"' in text),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=MISSING, decimal_point=table.style.decimal
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    values = parsed.select(numbers).combine_chunks().to_batches()[0].to_tensor(null_to_nan=True).to_numpy()
+    if np.isnan(values).all(axis=1).any() or any(any(parsed[name].to_pylist()) for name in blanks):
+        return None
+    cells = [[cell.strip() for cell in parsed[name].to_pylist()] for name in labels]
+    return Batch(values, list(zip(*cells, strict=True)))

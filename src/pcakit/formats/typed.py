@@ -1,0 +1,38 @@
+"""Numbers that a typed table (Parquet, Feather, a dataframe) holds as text, as it does once a word has strayed in."""
+
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from pcakit.formats.cells import Cell, Kind, holds_numbers, kind, number_style
+from pcakit.formats.roles import stray_word
+
+#: A column's kind is judged from so many rows.
+SAMPLE_ROWS = 1000
+
+
+class TextNumbers:
+    def __init__(self, name: str, sample: Sequence[Any], decimal: str | None = None) -> None:
+        self._name = name
+        self._style = number_style([_cells(sample)], decimal, None)
+
+    @staticmethod
+    def suits(sample: Sequence[Any]) -> bool:
+        cells = _cells(sample)
+        return holds_numbers(cells) and any(kind(cell) is Kind.NUMBER for cell in cells)
+
+    def parse(self, values: Sequence[Any], rows_before: int = 0) -> np.ndarray:
+        numbers = [self._style.parse(cell) for cell in _cells(values)]
+        if None in numbers:
+            row = numbers.index(None)
+            raise stray_word(values[row], f"row {rows_before + row + 1:,}", self._name)
+        return np.array(numbers, float)
+
+
+def _cells(values: Sequence[Any]) -> list[Cell]:
+    return [
+        float(value) if isinstance(value, Number) and not isinstance(value, complex) else str(value).strip()  # type: ignore[arg-type]
+        for value in values
+    ]
