@@ -39,10 +39,9 @@ class DeviceBackend(Backend, ABC):
     single_is_faithful = False
     rates = _GPU_RATES
     device: Any
-
-    @abstractmethod
-    def free_memory(self) -> int | None:
-        """Bytes free on the device; None where it shares the host's memory."""
+    is_cpu = False
+    #: Bytes a second from the host.
+    upload_rate = 1e10
 
     @abstractmethod
     def upload(self, values: np.ndarray) -> Array:
@@ -56,8 +55,8 @@ class DeviceBackend(Backend, ABC):
     def ones(self, count: int) -> Array:
         return self.xp.ones(count, dtype=self.xp.float64, device=self.device)
 
-    def empty(self, shape: tuple[int, int]) -> Array:
-        return self.xp.empty(shape, dtype=self.xp.float64, device=self.device)
+    def empty(self, shape: tuple[int, int], dtype: np.dtype = DOUBLE) -> Array:
+        return self.xp.empty(shape, dtype=getattr(self.xp, dtype.name), device=self.device)
 
     def shifted(self, values: Array, shift: Array | None, dtype: np.dtype, writable: bool = False) -> Array:
         if shift is None:
@@ -111,7 +110,7 @@ class TorchBackend(DeviceBackend):
         self._torch = torch
         self._copies: deque[Any] = deque()
         if self.device.type == "cpu":
-            self.rates = Rates()
+            self.is_cpu, self.rates = True, Rates()
         elif self.device.type == "cuda":
             self._copy_stream = torch.cuda.Stream(self.device)
         else:

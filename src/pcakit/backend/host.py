@@ -52,6 +52,10 @@ class Backend:
     #: Whether subtracting from every column of a block leaves its size as it was.
     shifts_freely = True
 
+    def free_memory(self) -> int | None:
+        """Bytes free on the device; None where blocks share the host's memory."""
+        return None
+
     def put(self, array: Any, dtype: np.dtype = DOUBLE) -> Array:
         """An array of the host or of this backend, as this backend's, in `dtype`."""
         return np.asarray(array, dtype)
@@ -63,8 +67,8 @@ class Backend:
     def ones(self, count: int) -> Array:
         return np.ones(count)
 
-    def empty(self, shape: tuple[int, int]) -> Array:
-        return np.empty(shape)
+    def empty(self, shape: tuple[int, int], dtype: np.dtype = DOUBLE) -> Array:
+        return np.empty(shape, dtype)
 
     def dense(self, tile: Array) -> Array:
         return tile
@@ -126,6 +130,17 @@ class Backend:
         rows = len(groups)
         members = scipy.sparse.csc_array((np.ones(rows), groups, np.arange(rows + 1)), shape=(count, rows))
         return self.dense(members @ tile)
+
+    def unusable(self, values: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows, columns and values of the cells that are NaN or infinite, row by row, on the host."""
+        rows, columns = self.xp.nonzero(~self.xp.isfinite(values))
+        return self.get(rows), self.get(columns), self.get(values[rows, columns])
+
+    def filled(self, values: Array, rows: np.ndarray, columns: np.ndarray, numbers: np.ndarray) -> Array:
+        """A float64 copy with these stored cells replaced."""
+        tile = self.shifted(values, None, DOUBLE, writable=True)
+        tile[self.put(rows, rows.dtype), self.put(columns, columns.dtype)] = self.put(numbers)
+        return tile
 
     def all_cores(self) -> AbstractContextManager[Any]:
         """For large products between passes."""

@@ -25,6 +25,11 @@ class Budget:
     def limit(self) -> int:
         return self.stated or int(_DEFAULT_SHARE * available())
 
+    def confine(self, free: int | None) -> None:
+        """Keep also within a device's free memory."""
+        if free is not None:
+            self.stated = self.limit = min(self.stated or free, int(_DEFAULT_SHARE * free))
+
     def allows(self, size: float) -> bool:
         # Asking the system what is free takes as long as a small fit.
         return (self.stated is None and size < _NEGLIGIBLE) or size <= self.limit

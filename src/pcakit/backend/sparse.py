@@ -45,6 +45,16 @@ class SparseBackend(Backend):
     def column_squares(self, tile: Array) -> Array:
         return self.column_sums(_with_data(tile, np.square(tile.data, dtype=DOUBLE)), None)
 
+    def unusable(self, values: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cells = values.tocsr().tocoo()
+        bad = ~np.isfinite(cells.data)
+        return cells.row[bad], cells.col[bad], cells.data[bad]
+
+    def filled(self, values: Array, rows: np.ndarray, columns: np.ndarray, numbers: np.ndarray) -> Array:
+        tile = values.astype(DOUBLE, copy=True)
+        tile[rows, columns] = numbers
+        return tile
+
     def cross(self, tile: Array) -> Array:
         if tile.nnz <= DENSE_PRODUCT_DENSITY * tile.shape[0] * tile.shape[1]:
             return (tile.T @ tile).toarray()

@@ -55,13 +55,16 @@ def turn() -> Iterator[None]:
     if getattr(_held, "cores", 0):
         yield
         return
-    with _turn:
-        _held.cores = min((library.num_threads for library in _blas().lib_controllers), default=allowed())
-        try:
-            with _blas().limit(limits=1):
-                yield
-        finally:
-            _held.cores = 0
+    try:
+        with _turn:
+            _held.cores = min((library.num_threads for library in _blas().lib_controllers), default=allowed())
+            if _held.cores > 1:
+                with _blas().limit(limits=1):
+                    yield
+                return
+        yield  # on one core, as in a joblib or Dask worker, there is no limit to change and no need to wait
+    finally:
+        _held.cores = 0
 
 
 def blas_threads(count: int) -> AbstractContextManager[Any]:

@@ -66,14 +66,6 @@ class DaskSource(Source):
         first = next(rows for rows in self.array.chunks[0] if rows)
         return _dense(self.array[: min(count, first)].compute())
 
-    def lazily(self, sweep: Sweep, step: Callable[[Block], Array], width: int, dtype: np.dtype) -> dask.array.Array:
-        """The rows that `step` makes of each block of rows, as a Dask array."""
-        maps = self.maps
-        parts = self._each_chunk(ROWS, lambda chunk: np.concatenate(list(visit(chunk, sweep, maps, step))))
-        heights = [rows for rows in self._cut(ROWS).chunks[0] if rows]
-        pieces = (dask.array.from_delayed(part, (rows, width), dtype) for part, rows in zip(parts, heights, strict=True))
-        return dask.array.concatenate(list(pieces))
-
     def _cut(self, axis: int) -> dask.array.Array:
         """The array in chunks of whole rows or columns, none far larger than Dask's default."""
         if self.array.numblocks[1 - axis] == 1:

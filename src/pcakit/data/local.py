@@ -111,7 +111,7 @@ class LocalSource(Source):
         lanes = max(1, min(threads.cores(), int(scratch / (length * line_bytes + 2 * sweep.result_bytes))))
         chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 else length
         grain = self.matrix.grain[sweep.axis]
-        if not self.matrix.in_memory:
+        if stays_sparse or not isinstance(self.matrix, ArrayMatrix):  # its chunks are copies
             most = max(1, int(budget.cap(2**28, 0.2) / (lanes + 2) / (stored * (self.dtype.itemsize + 8 * stays_sparse))))
             chunk, grain = min(chunk, most), grain if grain <= most else 1
         count = -(-size // (chunk * lanes)) * lanes

@@ -12,7 +12,7 @@ from pcakit.data.moments import HARMLESS_OFFSET, Moments, centred_squares, colum
 from pcakit.data.source import COLUMNS, ROWS, Block, Source, Sweep
 from pcakit.data.weights import RowWeights
 
-__all__ = ["COLUMNS", "ROWS", "CentredView"]
+__all__ = ["COLUMNS", "ROWS", "CentredView", "OutOfRangeError"]
 
 #: A tile of this many entries stays in a core's own cache.
 _CACHED_ENTRIES = 2**17

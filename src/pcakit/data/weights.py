@@ -19,6 +19,10 @@ class RowWeights:
         return cls(rows, rows - 1)
 
     @classmethod
+    def of(cls, weights: np.ndarray | None, rows: int) -> "RowWeights":
+        return cls.equal(rows) if weights is None else cls.proportional_to(weights)
+
+    @classmethod
     def proportional_to(cls, weights: np.ndarray) -> "RowWeights":
         """From non-negative weights, of which at least one is positive."""
         if weights.min() == weights.max():
@@ -32,4 +36,4 @@ class RowWeights:
     @property
     def effective_count(self) -> float:
         """The number of equally weighted rows that would be as informative."""
-        return self.count if self.values is None else self.count**2 / float(self.values @ self.values)
+        return self.count / (self.count - self.divisor)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
@@ -49,6 +49,9 @@ class ReadOptions:
             "".encode(self.encoding or "ascii")
         except LookupError:
             raise OptionError(f"{self.encoding!r} is not an encoding. Try 'utf-8', 'gbk' or 'cp1252'.") from None
+
+    def also_labelled(self, names: Sequence[str]) -> "ReadOptions":
+        return replace(self, labels=[*terms(self.labels), *names]) if names else self
 
 
 def terms(selection: Selection | None, names: Iterable[str] = ()) -> list[str | int | slice]:

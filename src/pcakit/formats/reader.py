@@ -122,7 +122,7 @@ def _format_of(start: bytes, path: Path) -> str:
     if start.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(path) as archive:
             members = archive.namelist()
-        if "model.json.npy" in members:
+        if {"metadata.npy", "components.npy", "explained_variance.npy"} <= set(members):
             raise FileError("It is a saved model, not data. Use it with pcakit transform, or pcakit.load.")
         if any(member.startswith("xl/") or member == "content.xml" for member in members):
             return "workbook"

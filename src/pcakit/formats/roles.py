@@ -26,11 +26,12 @@ def counts_rows(column: np.ndarray) -> bool:
 
 
 def assign_roles(
-    names: Sequence[str] | None, numeric: Sequence[bool], options: ReadOptions, first_counts: bool = False, wide: bool = False
+    names: Sequence[str] | None, numeric: Sequence[bool], options: ReadOptions, first_counts: bool = False, wide: bool = False, index_is_label: bool = True
 ) -> Roles:
     """`names` is None without a header.
 
     `first_counts` says that the first column runs 0, 1, 2… or 1, 2, 3…, and `wide` that a column stands for many.
+    A dataframe has an index of its own, so without `index_is_label` its first column is like any other.
     """
     width = len(numeric)
     unique = unique_names(name or f"column {i + 1}" for i, name in enumerate(names or [""] * width))
@@ -43,7 +44,7 @@ def assign_roles(
         columns = options.expected
     excluded, asked_labels = set(select(options.exclude)), set(select(options.labels))
     chosen = range(width) if columns is None else select(columns)
-    unnamed = names is not None and bool(_UNNAMED.fullmatch(names[0]))
+    unnamed = index_is_label and names is not None and bool(_UNNAMED.fullmatch(names[0]))
     # Of two columns, one that counts is the x of a textbook example.
     is_index = numeric[0] and (unnamed or (first_counts and (wide or sum(numeric) > 2))) and (columns is None or 0 not in chosen)
     labels = [i for i in range(width) if i in asked_labels or (i not in excluded and (not numeric[i] or (is_index and not i)))]

@@ -14,6 +14,7 @@ import numpy as np
 from pcakit.backend import threads
 from pcakit.errors import DataError, FileError
 from pcakit.formats.cells import MISSING
+from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.dialect import SPACES, Dialect, find_dialect
 from pcakit.formats.layout import without_footer
@@ -62,6 +63,13 @@ def read_text(path: Path, options: ReadOptions) -> Dataset:
         if not first.is_last:
             threads.in_order(partial(_parse, dialect, table, options), pieces, collect, min(threads.allowed(), 4))
     return table.finish([f"Text in {encoding}, separated by {dialect} (--encoding, --separator).", *footer])
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank, of a file with one label on each."""
+    with reading(path):
+        lines = path.read_text(_encoding(path)).removeprefix(codecs.BOM_UTF8.decode()).splitlines()
+    return [line.strip() for line in lines if line.strip()]
 
 
 def _encoding(path: Path) -> str:

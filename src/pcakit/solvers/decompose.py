@@ -1,5 +1,6 @@
 """Run the plan, taking a more careful route where one falls short, and apply the conventions once."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ class Decomposition(NamedTuple):
     residual: float
     #: Whether a rule kept nothing, so that one component was kept regardless.
     found_nothing: bool
+    #: The weighted rows' scores on the components with variance (k × n), where the solver came by them.
+    scores: Callable[[], np.ndarray] | None
 
 
 def decompose(goal: Goal, solver: str = "auto", origin: np.ndarray | float = 0.0, stored_eps: float = 0.0) -> Decomposition:
@@ -50,17 +53,30 @@ def decompose(goal: Goal, solver: str = "auto", origin: np.ndarray | float = 0.0
         values[len(axes) :] = 0
     if choice.fixed is None:
         count = min(count, max(len(axes), 1))
-    axes = with_positive_peaks(_completed(axes, count).astype(goal.promise.dtype, copy=False))
+    rank = len(axes)
+    axes = _completed(axes, count).astype(goal.promise.dtype, copy=False)
+    signs = flip_to_positive_peaks(axes)
+
+    def scores() -> np.ndarray:
+        return view.backend.get(solution.vectors[:rank]) * (signs[:rank] * np.sqrt(values[:rank]))[:, None]
 
     known = len(solution.values) >= view.rank_bound or not values[-1:].all()
     spectrum = np.zeros(min(view.shape) if known else max(count, len(values)))
     spectrum[: len(values)] = values
-    found_nothing = choice.fixed is None and not chosen
-    return Decomposition(spectrum[:count], axes, spectrum, route.solver, route.reason, solution.residual, found_nothing)
+    return Decomposition(
+        values=spectrum[:count],
+        axes=axes,
+        spectrum=spectrum,
+        solver=route.solver,
+        reason=route.reason,
+        residual=solution.residual,
+        found_nothing=choice.fixed is None and not chosen,
+        scores=scores if route.axis == COLUMNS and route.solver != "krylov" else None,
+    )
 
 
-def with_positive_peaks(axes: np.ndarray) -> np.ndarray:
-    """The rows, each flipped in place so that its entry of largest magnitude (the first, if tied) is positive."""
+def flip_to_positive_peaks(axes: np.ndarray) -> np.ndarray:
+    """Make each row's entry of largest magnitude (the first, if tied) positive, in place. Returns the signs used."""
     highest, lowest = axes.max(axis=1, initial=0), -axes.min(axis=1, initial=0)
     flipped = lowest > highest
     threshold = np.maximum(highest, lowest) * (1 - _SIGN_TIE[axes.dtype])
@@ -68,7 +84,7 @@ def with_positive_peaks(axes: np.ndarray) -> np.ndarray:
         flipped[row] = axes[row, np.argmax(np.abs(axes[row]) >= threshold[row])] < 0
     for row in np.flatnonzero(flipped):
         np.subtract(0, axes[row], out=axes[row])  # not negation, which would leave −0
-    return axes
+    return 1.0 - 2.0 * flipped
 
 
 def _solve(goal: Goal, solver: str) -> tuple[Route, Solution]:

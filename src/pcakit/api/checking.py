@@ -1,0 +1,132 @@
+"""`pcakit.check`: which rows are odd, and because of which columns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pcakit.api.faults import locating_bad_cells
+from pcakit.api.inputs import Input
+from pcakit.api.model import Model, require_something_left
+from pcakit.api.results import like_input
+from pcakit.backend.host import DOUBLE
+from pcakit.data.source import Block, Job
+from pcakit.data.view import OutOfRangeError
+from pcakit.data.weights import RowWeights
+from pcakit.errors import DataError, OptionError, counted
+from pcakit.formats.writers import Result
+from pcakit.stats import outliers
+from pcakit.stats.projection import Residuals
+
+_DRIVERS = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """T², Q and their limits. With a pandas frame in, the values for rows are series with its index."""
+
+    #: Σ score² / variance: how far out a row lies within the components.
+    t2: Any
+    #: The squared length of what the components leave of a row.
+    q: Any
+    #: Whether either is over its limit.
+    outlier: Any
+    t2_limit: float
+    q_limit: float
+    t2_method: str
+    q_method: str
+    confidence: float
+    _model: Model = field(repr=False)
+    _opened: Input = field(repr=False)
+
+    @cached_property
+    def q_share(self) -> Any:
+        """n × p: each column's share of each row's Q. It is worked out when first asked for."""
+        mapping, source = self._model.mapping, self._opened.source
+        source.job.budget.require(8 * source.shape[0] * source.shape[1], "Every share of Q", "Use .drivers() instead.")
+        residuals = mapping.residuals(source)
+        produce = partial(mapping.treated(self._opened).scan, residuals.sweep, partial(_shares, residuals))
+        values = Result("shares", mapping.column_names, source.shape[0], DOUBLE, produce).whole()
+        return like_input(self._opened, values, mapping.feature_names)
+
+    @property
+    def worst_first(self) -> np.ndarray:
+        """The positions of the outlying rows, by how many times over a limit they are."""
+        excess = np.maximum(np.asarray(self.t2) / (self.t2_limit or 1), np.asarray(self.q) / self.q_limit)
+        flagged = np.flatnonzero(self.outlier)
+        return flagged[np.argsort(-excess[flagged], kind="stable")]
+
+    def drivers(self, rows: Any = None) -> dict[int, list[tuple[str, float]]]:
+        """For the outlying rows, or those at `rows`: the columns that add most to the statistic that is further
+        over its limit, each with its share of it."""
+        opened, mapping = self._opened, self._model.mapping
+        wanted = np.unique(self.worst_first if rows is None else np.asarray(rows, int))
+        by_t2 = np.asarray(self.t2)[wanted] * self.q_limit > np.asarray(self.q)[wanted] * self.t2_limit
+        found: dict[int, list[tuple[int, float]]] = {}
+        if len(wanted):
+            residuals = mapping.residuals(opened.source)
+            step = partial(outliers.leading_columns, residuals, mapping.variances, wanted, by_t2, _DRIVERS)
+            mapping.treated(opened).scan(residuals.sweep, step, found.update)
+        return {row: [(opened.column_name(column), share) for column, share in top] for row, top in found.items()}
+
+    def __repr__(self) -> str:
+        return (
+            f"{np.count_nonzero(self.outlier):,} of {counted(len(self.t2), 'row')} over a {100 * self.confidence:g}% limit: "
+            f"T² {self.t2_limit:.4g} ({self.t2_method}), Q {self.q_limit:.4g} ({self.q_method})"
+        )
+
+
+def check(model: Model, data: Any, confidence: float = 0.95, training: bool = False) -> Check:
+    """Hotelling's T² and the residual Q of each row, against limits that good rows each pass with this `confidence`.
+
+    New rows need a model fitted with ``limits=True``. With `training`, the rows are those that were fitted, and
+    the limits come from them. A row that the model drops for its gaps gets NaN, and is not an outlier.
+    """
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise OptionError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
+    count = int(np.count_nonzero(model.explained_variance))
+    require_something_left(model)
+    if not training and model.limits is None:
+        raise DataError(
+            "This model has no limits for new rows. Fit it with limits=True (--limits), or, if these are the rows "
+            "that it was fitted on, pass training=True (--training)."
+        )
+    opened = model.mapping.open(data, Job())
+    t2, q, _ = row_distances(model, opened)
+    if training or model.limits is None:
+        complete = q[~np.isnan(q)]
+        if len(complete) < 2:
+            raise opened.error("training=True needs the rows that were fitted, and there are fewer than 2.")
+        moments = outliers.mean_and_deviation(complete, RowWeights.equal(len(complete)))
+        q_limit, q_method = outliers.matched_chi2_limit(*moments, confidence), "χ² matched to these rows"
+    else:
+        q_limit, q_method = model.limits.q(confidence), model.limits.method
+    t2_limit = outliers.t2_limit(model.effective_samples, count, confidence, training)
+    per_row = {"t2": t2, "q": q, "outlier": (t2 > t2_limit) | (q > q_limit)}
+    if hasattr(opened.frame, "index"):
+        per_row = {name: like_input(opened, values[:, None], [name])[name] for name, values in per_row.items()}
+    return Check(*per_row.values(), t2_limit, q_limit, "beta" if training else "F", q_method, confidence, model, opened)
+
+
+def row_distances(model: Model, opened: Input) -> outliers.Distances:
+    mapping = model.mapping
+    with locating_bad_cells(opened, model.missing != "error"):
+        found = outliers.distances(mapping.treated(opened), mapping.residuals(opened.source), mapping.variances)
+        if model.missing != "drop" and not np.isfinite(found.q).all():
+            raise OutOfRangeError("The data hold NaN or infinity.")
+    return found
+
+
+def kept_share(model: Model, data: Any) -> float:
+    """The share of the data's variance, about the model's mean, that its components keep."""
+    mapping = model.mapping
+    opened = mapping.open(data, Job())
+    with locating_bad_cells(opened, model.missing != "error"):
+        kept, left = outliers.kept_and_left(mapping.treated(opened), mapping.residuals(opened.source), model.missing == "drop")
+    return kept / (kept + left) if kept + left else 1.0
+
+
+def _shares(residuals: Residuals, block: Block) -> np.ndarray:
+    return outliers.q_shares(residuals, block.values)

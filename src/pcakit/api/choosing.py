@@ -1,0 +1,50 @@
+"""`pcakit.choose`: what each rule says about the number of components, since they disagree."""
+
+from typing import Any
+
+import numpy as np
+
+from pcakit.api.fitting import fit
+from pcakit.data.view import CentredView
+from pcakit.errors import DataError
+from pcakit.solvers.goal import Choice, Share
+from pcakit.stats.rules import Rule, rules
+
+SHARES = (0.8, 0.9, 0.95, 0.99)
+
+
+class Counts(dict[str, int | None]):
+    """The number of components for each rule; None for one that cannot serve these data."""
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{rule:<15}{'n/a' if count is None else count:>6}" for rule, count in self.items())
+
+
+class _EveryRule(Choice):
+    """Asks for all the variances, and notes what each rule makes of them."""
+
+    whole_spectrum = True
+
+    def __init__(self, seed: int) -> None:
+        self.choices: dict[str, Choice] = {f"{share:.0%}": Share(share) for share in SHARES} | rules(seed)
+        self.counts = Counts()
+
+    def count(self, values: np.ndarray, view: CentredView) -> int:
+        for name, choice in self.choices.items():
+            try:
+                if isinstance(choice, Rule):
+                    choice.check((view.weights.count, view.shape[1]))
+                self.counts[name] = max(1, min(choice.count(values, view), len(values)))
+            except DataError:
+                self.counts[name] = None
+        return 1
+
+
+def choose(data: Any, **options: Any) -> Counts:
+    """How many components each share of variance and each rule keeps, from one fit. The options are those of `fit`.
+
+    Gaps cannot be imputed before the number is chosen, so for ``missing="impute"`` the columns' means stand in.
+    """
+    every = _EveryRule(options.get("seed", 0))
+    fit(data, every, **(options | {"missing": "mean"} if options.get("missing") == "impute" else options))  # type: ignore[arg-type]
+    return every.counts

@@ -1,0 +1,42 @@
+"""Messages for cells that cannot be analysed. A pass only notices them; a second one, here, says where they are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from pcakit.api.inputs import Input
+from pcakit.data.view import OutOfRangeError
+from pcakit.errors import counted, listing
+from pcakit.stats.gaps import Census, take_census
+
+
+@contextmanager
+def locating_bad_cells(opened: Input, gaps_allowed: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except OutOfRangeError:
+        refuse_bad_cells(opened, take_census(opened.source), gaps_allowed)
+        raise opened.error(
+            "Some values are too large or too small to be squared (beyond 1e±140). Change the units of those columns."
+        ) from None
+
+
+def refuse_bad_cells(opened: Input, census: Census, gaps_allowed: bool) -> None:
+    if census.first_infinity:
+        raise opened.error(
+            f"The value in {opened.cell_name(*census.first_infinity)} is infinity. "
+            "Correct it, or make it NaN and choose a way to treat gaps with missing= (--missing)."
+        ) from None
+    if not census.first_gap:
+        return
+    if len(empty := np.flatnonzero(census.gaps == opened.source.shape[0])) and (gaps_allowed or len(empty) < len(census.gaps)):
+        names = listing([opened.column_name(column) for column in empty])
+        raise opened.error(f"There are no values (only NaN) in {names}. Leave that out with exclude= (--exclude).") from None
+    if not gaps_allowed:
+        by_column = [f"{opened.column_name(column)}: {census.gaps[column]:,}" for column in np.flatnonzero(census.gaps)]
+        raise opened.error(
+            f"The data have {counted(int(census.gaps.sum()), 'missing value')} (NaN), the first in "
+            f"{opened.cell_name(*census.first_gap)}. By column: {listing(by_column, 12)}. The choice changes the "
+            "result, so fit with missing='drop', 'mean' or 'impute' (--missing drop, mean or impute)."
+        ) from None

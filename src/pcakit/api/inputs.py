@@ -1,0 +1,222 @@
+"""Recognises what the user passed, and makes a source of it. No library is imported to find that out."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pcakit.api.reading import paths_in
+from pcakit.backend.host import HOST, Array, Backend
+from pcakit.data.local import LocalSource
+from pcakit.data.matrix import ArrayMatrix, Matrix
+from pcakit.data.source import Block, Job, Source
+from pcakit.errors import DataError, OptionError, counted, listing
+from pcakit.formats.dataset import Dataset, Labels
+from pcakit.formats.options import ReadOptions, positions
+from pcakit.formats.raw import resident_bytes
+from pcakit.formats.reader import read_files
+from pcakit.formats.selection import in_order, with_columns
+
+#: A frame up to this size is copied into one array, which makes each pass cheaper.
+_COPIED_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    #: The names, labels and notes.
+    dataset: Dataset
+    #: The dataframe that results should resemble, if it was one.
+    frame: Any = None
+
+    @property
+    def row_labels(self) -> Labels:
+        """A dataframe's index, and the label columns."""
+        if self.frame is None:
+            return self.dataset.labels
+        from pcakit.api.frames import index_labels
+
+        return index_labels(self.frame).beside(self.dataset.labels)
+
+    @property
+    def frame_notes(self) -> tuple[str, ...]:
+        """What was set aside of a dataframe, which has no other place to be said."""
+        return () if self.dataset.paths else self.dataset.notes
+
+    def column_name(self, column: int) -> str:
+        names = self.dataset.feature_names
+        return names[column] if names else f"column {column + 1}"
+
+    def cell_name(self, row: int, column: int) -> str:
+        numbers, names = self.dataset.row_numbers, self.dataset.feature_names
+        place = f"row {row + 1 if numbers is None else numbers[row]:,}, column "
+        place += repr(names[column]) if names else f"{column + 1:,}"
+        return place if self.dataset.paths else f"{place} (index [{row}, {column}])"
+
+    def error(self, message: str) -> DataError:
+        paths = self.dataset.paths
+        return DataError(f"{listing(paths, 3)}: {message}" if paths else message)
+
+
+def library_of(data: object) -> str:
+    """The package of the nearest class that is one of the known containers: "pandas", "torch", … or ""."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "torch", "cupy", "dask")), "")
+
+
+def is_frame(data: object) -> bool:
+    return library_of(data) in ("pandas", "polars", "pyarrow") and hasattr(data, "columns")
+
+
+def is_sparse(data: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def open_input(
+    data: Any,
+    job: Job,
+    *,
+    aside: Sequence[str] = (),
+    expected: Sequence[str] | None = None,
+    device: Any = None,
+    reading: dict[str, Any] | None = None,
+) -> Input:
+    """`aside` names columns to keep as labels; `expected` names a model's columns, which are put in that order."""
+    if isinstance(data, Input):
+        return data
+    if type(data) is np.ndarray and not (aside or reading or device):
+        matrix = ArrayMatrix(_as_array(data))
+        return Input(LocalSource(matrix, job), Dataset(matrix))
+    options = ReadOptions(**(reading or {}), expected=expected, budget=job.budget, progress=job.progress)
+    options = options.also_labelled(aside)
+    paths, library = paths_in(data), library_of(data)
+    if reading and paths is None:
+        raise OptionError(f"{listing(list(reading))} can be given only with a file's path.")
+    if library == "dask":
+        from pcakit.api.lazy import dask_input
+
+        return _on_device(Input(*dask_input(data, options, job)), device)
+
+    backend, frame = HOST, None
+    if paths is not None:
+        dataset = read_files(paths, options)
+    elif is_frame(data):
+        from pcakit.api.frames import frame_dataset
+
+        frame = data.collect() if type(data).__name__ == "LazyFrame" else data
+        dataset = frame_dataset(frame, options)
+    elif library in ("torch", "cupy"):
+        backend, matrix = _device_matrix(data, library)
+        dataset = Dataset(matrix)
+    else:
+        dataset = with_columns(data if isinstance(data, Dataset) else Dataset(ArrayMatrix(_as_array(data))), options)
+    dataset = in_model_order(dataset, expected)
+    return _on_device(Input(LocalSource(_resident(dataset.matrix, job), job, backend), dataset, frame), device)
+
+
+def in_model_order(dataset: Dataset, expected: Sequence[str] | None) -> Dataset:
+    names = dataset.feature_names
+    if not expected or not names or names == tuple(expected):
+        return dataset
+    present = set(names)
+    if absent := [name for name in expected if name not in present]:
+        where = f"{listing(dataset.paths, 3)}: " if dataset.paths else ""
+        raise DataError(
+            f"{where}The model needs {counted(len(absent), 'column')} that the data lack: {listing(absent)}. "
+            f"The data have {listing(names)}. Rename them, or pass an array with the columns in the model's order."
+        )
+    return in_order(dataset, positions(expected, len(names), names, "column"))
+
+
+def host_vector(values: Any) -> np.ndarray:
+    """A list, series, tensor or row vector as a flat NumPy array."""
+    if library_of(values) == "torch":
+        values = values.detach().cpu()
+    array = np.asarray(values.get() if library_of(values) == "cupy" else values)
+    return array.ravel() if array.ndim == 2 and 1 in array.shape else array
+
+
+def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if len(shape) != 2:
+        remedy = (
+            "Reshape your data with .reshape(-1, 1) for one column or .reshape(1, -1) for one row."
+            if len(shape) < 2
+            else "Make a row of each observation, as with .reshape(len(data), -1)."
+        )
+        raise DataError(f"The data must be a 2-D matrix, but their shape is {tuple(shape)}. {remedy}")
+    if dtype.kind == "c":
+        raise DataError("Complex data not supported. Use the real part, the magnitude, or both parts as columns.")
+    if dtype.kind not in "biuf":
+        raise DataError(f"The data must be numbers, not {dtype}. Convert them, or pass a dataframe to keep labels.")
+
+
+def _as_array(data: Any) -> Any:
+    if is_sparse(data):
+        from pcakit.backend.sparse import canonical
+
+        check_layout(data.shape, data.dtype)
+        return canonical(data)
+    if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
+        data = data.astype(data.dtype if data.dtype.kind == "f" else float).filled(np.nan)
+    try:
+        array = data if isinstance(data, np.memmap) else np.asarray(data)
+        if array.dtype.kind in "OSU" and array.ndim == 2:
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The data must be rows of real numbers, all of one length ({error}).") from None
+    check_layout(array.shape, array.dtype)
+    return array
+
+
+def _device_matrix(data: Any, library: str) -> tuple[Backend, Matrix]:
+    from pcakit.backend.device import CupyBackend, TorchBackend
+
+    if library == "cupy":
+        check_layout(data.shape, data.dtype)
+        return CupyBackend(data.device.id), ArrayMatrix(data)
+    if "strided" not in str(data.layout):
+        raise DataError("Sparse tensors are not supported. Pass a SciPy sparse matrix, with device='cuda' if wanted.")
+    # NumPy has no bfloat16; float16 stands for it, with the same size and the same promise.
+    name = str(data.dtype).removeprefix("torch.").replace("bfloat16", "float16")
+    dtype = np.dtype(name if name in np.sctypeDict else "complex64" if data.is_complex() else "V1")
+    check_layout(tuple(data.shape), dtype)
+    return TorchBackend(data.device), ArrayMatrix(data.detach(), dtype)
+
+
+def _resident(matrix: Matrix, job: Job) -> Matrix:
+    """The matrix as one array, where it is small enough to be read just once."""
+    if isinstance(matrix, ArrayMatrix):
+        return matrix
+    if matrix.nonzeros is not None:  # the Krylov solver will pass over it many times
+        fits = job.budget.allows(5 * matrix.nonzeros * (matrix.dtype.itemsize + 4))
+    else:
+        most = job.budget.cap(_COPIED_BYTES, 0.15) if matrix.in_memory else resident_bytes(job.budget)
+        fits = matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize <= most
+    return ArrayMatrix(matrix.whole()) if fits and 0 not in matrix.shape else matrix
+
+
+def _on_device(opened: Input, device: Any) -> Input:
+    """The input with its blocks sent through a GPU, unless it lies on one already."""
+    source = opened.source
+    if device not in (None, "cpu") and source.backend.on_host:
+        from pcakit.backend.device import backend_for
+
+        if not isinstance(source, LocalSource):
+            raise OptionError("A Dask collection is fitted on its workers' CPUs. Leave out device=.")
+        backend = backend_for(device)
+        source = source.mapped(partial(_upload, source.backend, backend), backend)
+        source.fetch_time += source.dtype.itemsize / backend.upload_rate
+    elif device not in (None, "cpu") and getattr(source.backend, "is_cpu", False) and str(device) != "cpu":
+        return _on_device(open_input(source.backend.get(opened.dataset.matrix.whole()), source.job), device)
+    source.job.budget.confine(source.backend.free_memory())
+    return replace(opened, source=source)
+
+
+def _upload(host: Backend, device: Any, block: Block) -> Array:
+    values = host.dense(block.values)
+    # Unsigned types wider than a byte have little arithmetic on devices.
+    widened = values.dtype.kind == "u" and values.itemsize > 1
+    return device.upload(values.astype(float if widened else values.dtype.newbyteorder("="), copy=False))

@@ -1,0 +1,69 @@
+"""Dask arrays and dataframes, in and out."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+import numpy as np
+
+from pcakit.api.inputs import check_layout, in_model_order, is_sparse
+from pcakit.data.cluster import DaskSource
+from pcakit.data.matrix import Matrix
+from pcakit.data.source import Job, Source
+from pcakit.errors import DataError
+from pcakit.formats.dataset import Dataset, Labels
+from pcakit.formats.options import ReadOptions
+
+
+class _Remote(Matrix):
+    def __init__(self, array: Any) -> None:
+        self._array, self.shape, self.dtype = array, array.shape, array.dtype
+
+    def read(self, rows: slice, columns: slice) -> Any:
+        return self._array[rows, columns].compute()
+
+
+def dask_input(data: Any, options: ReadOptions, job: Job) -> tuple[Source, Dataset]:
+    if hasattr(data, "columns"):
+        return _frame_input(data, options, job)
+    check_layout(data.shape, data.dtype)
+    density = None
+    if is_sparse(data._meta):
+        from pcakit.backend.sparse import canonical
+
+        first = data.blocks[0, 0].compute()
+        density = first.nnz / max(first.shape[0] * first.shape[1], 1)
+        data = data.rechunk({1: -1}).map_blocks(canonical, meta=data._meta)
+    source = DaskSource(data, job, density)
+    return source, Dataset(_Remote(source.array))
+
+
+def _frame_input(frame: Any, options: ReadOptions, job: Job) -> tuple[Source, Dataset]:
+    """The first rows decide the columns' roles, by the rules for any dataframe."""
+    from pcakit.api.frames import frame_dataset
+
+    head = frame.head(1000, npartitions=1, compute=False).compute()
+    head = in_model_order(frame_dataset(head if len(head) else frame._meta_nonempty, options), options.expected)
+    own_names = {str(name): name for name in frame.columns}
+    if 0 in head.shape:
+        raise DataError("The dataframe has no columns.")
+    columns = [own_names[name] for name in head.feature_names] if head.feature_names else list(frame.columns)
+    numbers = frame[columns]
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in numbers.dtypes)
+    source = DaskSource(numbers.astype(head.dtype if plain else float).to_dask_array(lengths=True), job)
+    label_columns = [own_names[name] for name in head.labels.names]
+    labels = Labels(head.labels.names, lambda: frame[label_columns].itertuples(index=False, name=None))
+    return source, Dataset(_Remote(source.array), head.feature_names, labels, head.notes)
+
+
+def lazily(data: Any, apply: Callable[[Any], Any], columns: Sequence[str], dtype: np.dtype) -> Any:
+    """`apply` on each block of rows, when it is computed."""
+    if hasattr(data, "columns"):
+        return data.map_partitions(apply, meta=apply(data._meta_nonempty.fillna(0)).iloc[:0])
+    data = data.rechunk({1: -1}) if data.numblocks[1] > 1 else data
+    shared = dask.delayed([apply], traverse=False)  # sent to each worker once, not with every task
+    return data.map_blocks(_call, shared, chunks=(data.chunks[0], (len(columns),)), meta=np.empty((0, 0), dtype))
+
+
+def _call(block: Any, shared: list[Callable[[Any], Any]]) -> Any:
+    return shared[0](block)

@@ -1,0 +1,77 @@
+"""`pcakit.read`."""
+
+import os
+from collections.abc import Sequence
+
+from pcakit.backend.memory import Budget
+from pcakit.data.source import Progress
+from pcakit.formats.dataset import Dataset
+from pcakit.formats.options import ReadOptions, Selection
+from pcakit.formats.reader import PathLike, read_files
+
+
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    variable: str | None = None,
+    columns: Selection | None = None,
+    exclude: Selection | None = None,
+    labels: Selection | None = None,
+    rows: Selection | None = None,
+    transpose: bool = False,
+    flatten: str | None = None,
+    header: bool | None = None,
+    footer: bool = True,
+    skip: int = 0,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    memory: str | int | None = None,
+    progress: Progress | None = None,
+) -> Dataset:
+    """Open a file, or several stacked by rows, as a lazy matrix with its labels and a record of how it was read.
+
+    Parameters
+    ----------
+    path : path or list of paths
+        ``"-"`` is standard input.
+    variable : str, optional
+        The MATLAB variable, HDF5 dataset, ``.npz`` member or sheet. A lone matrix needs none.
+    columns, exclude, labels, rows : optional
+        Names and 1-based numbers or ranges (``"mass,3-11"``), a list of those, or a Python slice. `labels` are
+        kept beside the rows and not analysed. All four apply after `transpose`.
+    flatten : {"images", "cube"}, optional
+        For three or more axes: a row for each index of the first axis, or a column for each of the last.
+    header, separator, decimal, encoding : optional
+        Overrule what is guessed of a table.
+    footer : bool
+        Whether closing totals and footnotes are recognised and skipped.
+    skip : int
+        Lines to ignore at the top.
+    memory, progress
+        As for `fit`.
+    """
+    options = ReadOptions(
+        variable=variable,
+        columns=columns,
+        exclude=exclude,
+        labels=labels,
+        rows=rows,
+        transpose=transpose,
+        flatten=flatten,
+        header=header,
+        footer=footer,
+        skip=skip,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        budget=Budget(memory),
+        progress=progress,
+    )
+    return read_files(paths_in(path) or [], options)
+
+
+def paths_in(data: object) -> list[PathLike] | None:
+    """The paths, if `data` is a path or a list of them."""
+    items = list(data) if isinstance(data, list | tuple) else [data]
+    return items if items and all(isinstance(item, str | os.PathLike) for item in items) else None

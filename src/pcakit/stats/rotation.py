@@ -1,0 +1,63 @@
+"""Varimax, quartimax and promax rotation of loadings."""
+
+import numpy as np
+
+from pcakit.errors import ConvergenceError, OptionError
+from pcakit.solvers.decompose import flip_to_positive_peaks
+
+#: The weight γ of the orthomax criterion. Promax starts from varimax.
+METHODS = {"varimax": 1.0, "quartimax": 0.0, "promax": 1.0}
+#: A sweep takes time in proportion to the square of this, and more components than this cannot be read anyway.
+MOST_COMPONENTS = 100
+
+_PROMAX_POWER = 4
+_MOST_SWEEPS = 5000
+
+
+def rotation_matrix(loadings: np.ndarray, method: str) -> np.ndarray:
+    """The matrix that p × k loadings are multiplied by. The results come largest first, under the sign rule."""
+    if method not in METHODS:
+        raise OptionError(f"The rotation must be one of {', '.join(METHODS)}, not {method!r}.")
+    if not 0 < loadings.shape[1] <= MOST_COMPONENTS:
+        raise OptionError(f"Rotation takes 1 to {MOST_COMPONENTS} components with variance. Choose how many with -k.")
+    lengths = np.linalg.norm(loadings, axis=1)
+    # Kaiser's normalisation would blow up the rounding in a column that the components do not touch.
+    present = lengths > 1e-12 * lengths.max()
+    rotation = _orthomax(loadings[present] / lengths[present, None], METHODS[method])
+    if method == "promax":
+        rotation = rotation @ _promax(loadings @ rotation / lengths.max())
+    rotated = loadings @ rotation
+    order = np.argsort(-(rotated**2).sum(axis=0), kind="stable")
+    return rotation[:, order] * flip_to_positive_peaks(rotated.T[order])
+
+
+def _orthomax(loadings: np.ndarray, gamma: float) -> np.ndarray:
+    """Kaiser's plane rotations. Each is the best in its plane, so a saddle point does not stop them."""
+    rows, count = loadings.shape
+    both = np.hstack([loadings.T, np.eye(count)])
+    # A round-robin schedule, whose disjoint pairs can turn at once.
+    seats = np.arange(count + count % 2)
+    for _ in range(_MOST_SWEEPS):
+        largest = 0.0
+        for _ in range(len(seats) - 1):
+            first, second = seats[: len(seats) // 2], seats[::-1][: len(seats) // 2]
+            real = (first < count) & (second < count)
+            first, second = first[real], second[real]
+            planes = both[first] + 1j * both[second]
+            squares = planes[:, :rows] ** 2
+            criterion = (squares**2).sum(axis=1) - gamma * squares.sum(axis=1) ** 2 / rows
+            angles = np.where(np.abs(criterion) > 1e-11 * rows, np.angle(criterion) / 4, 0)
+            planes *= np.exp(-1j * angles)[:, None]
+            both[first], both[second] = planes.real, planes.imag
+            largest = max(largest, np.abs(angles * criterion).max(initial=0))
+            seats[1:] = np.roll(seats[1:], 1)
+        if largest < 1e-13 * rows:
+            return both[:, rows:].T
+    raise ConvergenceError("The rotation did not converge. Rotate fewer components.")
+
+
+def _promax(loadings: np.ndarray) -> np.ndarray:
+    """The oblique map towards the loadings' fourth powers, scaled so that the components have variance 1."""
+    target = loadings * np.abs(loadings) ** (_PROMAX_POWER - 1)
+    mapping = np.linalg.lstsq(loadings, target / np.abs(target).max(axis=0))[0]
+    return mapping * np.linalg.norm(np.linalg.inv(mapping), axis=1)
