@@ -12,6 +12,10 @@ class DataError(PCAError):
     """The values cannot be analysed as they are."""
 
 
+class UndecidedError(DataError):
+    """A sound file does not say which of its arrays is the matrix, or how to flatten it."""
+
+
 class OptionError(PCAError):
     """An argument is wrong, whatever the data."""
 

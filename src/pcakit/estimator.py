@@ -229,7 +229,13 @@ class PCA(sklearn.decomposition.PCA):
     def _open(self, X: Any, reset: bool) -> Input:
         """The input, with its names and width recorded or checked as scikit-learn does."""
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
-        own = plain or library_of(X) or is_sparse(X) or paths_in(X) or isinstance(X, Dataset | np.memmap | np.ma.MaskedArray)
+        own = (
+            plain
+            or library_of(X)
+            or is_sparse(X)
+            or paths_in(X)
+            or isinstance(X, Dataset | np.memmap | np.ma.MaskedArray)
+        )
         if not own:
             X = check_array(X, dtype="numeric", ensure_all_finite=False, estimator=self)
         if plain and reset:

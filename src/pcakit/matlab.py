@@ -142,7 +142,9 @@ def fastpca(A: Any, k: int) -> FastPCAResult:
 def _matrix(X: Any) -> np.ndarray:
     opened = open_input(X, Job())
     backend = opened.source.backend
-    opened.source.job.budget.require(16 * np.prod(opened.source.shape, dtype=float), "MATLAB's outputs", "Use pcakit.fit.")
+    opened.source.job.budget.require(
+        16 * np.prod(opened.source.shape, dtype=float), "MATLAB's outputs", "Use pcakit.fit."
+    )
     return backend.get(backend.dense(opened.dataset.load()))
 
 
@@ -176,7 +178,9 @@ def _observed_moments(X: np.ndarray, weights: np.ndarray | None) -> tuple[np.nda
     pivot = np.fmax.reduce(X).astype(float)
     deviations = np.nan_to_num(X - pivot)
     offset = (cells * deviations).sum(axis=0) / total
-    return pivot + offset, ratio((cells * (deviations - offset) ** 2).sum(axis=0), total - (cells**2).sum(axis=0) / total)
+    return pivot + offset, ratio(
+        (cells * (deviations - offset) ** 2).sum(axis=0), total - (cells**2).sum(axis=0) / total
+    )
 
 
 def _variable_weights(given: Any, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:

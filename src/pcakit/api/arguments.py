@@ -69,9 +69,13 @@ def checked_weights(values: Any, size: int, name: str, noun: str) -> np.ndarray:
     except (TypeError, ValueError):
         raise DataError(f"{name} must be numbers, one for each {noun}.") from None
     if weights.shape != (size,):
-        raise DataError(f"{name} must have one number for each of the {size:,} {noun}s, but its shape is {weights.shape}.")
+        raise DataError(
+            f"{name} must have one number for each of the {size:,} {noun}s, but its shape is {weights.shape}."
+        )
     if len(bad := np.flatnonzero(~((weights >= 0) & np.isfinite(weights)))):
-        raise DataError(f"{name} must be finite and not negative, but that of {noun} {bad[0] + 1:,} is {weights[bad[0]]}.")
+        raise DataError(
+            f"{name} must be finite and not negative, but that of {noun} {bad[0] + 1:,} is {weights[bad[0]]}."
+        )
     if not weights.any():
         raise DataError(f"{name} are all zero. At least one weight must be positive.")
     return weights
@@ -81,27 +85,34 @@ def row_weights(weights: Any, opened: Input) -> np.ndarray | None:
     """From numbers, or from the name of a column."""
     if weights is None:
         return None
-    values = opened.dataset.labels.column(weights) if isinstance(weights, str) else weights
+    values = opened.dataset.label_column(weights) if isinstance(weights, str) else weights
     return checked_weights(values, opened.source.shape[0], "The weights", "row")
 
 
-def names_a_column(value: object) -> bool:
+def _names_a_column(value: object) -> bool:
     """Whether `class_means` is a column's name, and not labels or the path of a file of them."""
     return isinstance(value, str) and not Path(value).is_file()
+
+
+def named_columns(weights: object, class_means: object) -> list[str]:
+    """The columns that must be set aside for these arguments."""
+    return [str(weights)] * isinstance(weights, str) + [str(class_means)] * _names_a_column(class_means)
 
 
 def row_classes(labels: Any, opened: Input) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels and each row's number among them, from labels, a column's name or a file."""
     rows, numbers = opened.source.shape[0], opened.dataset.row_numbers
-    if names_a_column(labels):
-        labels = opened.dataset.labels.column(labels)
+    if _names_a_column(labels):
+        labels = opened.dataset.label_column(labels)
     elif isinstance(labels, str | Path):
         labels = _labels_in_file(Path(labels), rows)
         if numbers is not None and len(labels) != rows and len(labels) >= numbers[-1]:
             labels = labels[numbers - 1]
     labels = host_vector(labels)
     if labels.shape != (rows,):
-        raise DataError(f"There must be one class label for each of the {rows:,} rows, but their shape is {labels.shape}.")
+        raise DataError(
+            f"There must be one class label for each of the {rows:,} rows, but their shape is {labels.shape}."
+        )
     if labels.dtype.kind == "O":
         labels = np.array(["" if label is None or str(label) in ("nan", "<NA>") else str(label) for label in labels])
     absent = labels == "" if labels.dtype.kind == "U" else labels != labels

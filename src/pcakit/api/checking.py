@@ -1,6 +1,6 @@
 """`pcakit.check`: which rows are odd, and because of which columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any
@@ -38,8 +38,8 @@ class Check:
     t2_method: str
     q_method: str
     confidence: float
-    _model: Model = field(repr=False)
-    _opened: Input = field(repr=False)
+    _model: Model
+    _opened: Input
 
     @cached_property
     def q_share(self) -> Any:
@@ -57,6 +57,10 @@ class Check:
         excess = np.maximum(np.asarray(self.t2) / (self.t2_limit or 1), np.asarray(self.q) / self.q_limit)
         flagged = np.flatnonzero(self.outlier)
         return flagged[np.argsort(-excess[flagged], kind="stable")]
+
+    def row_names(self, rows: Any) -> list[str]:
+        """What the rows at these positions are called: their label, or their number in the file."""
+        return self._opened.row_names(np.asarray(rows, int))
 
     def drivers(self, rows: Any = None) -> dict[int, list[tuple[str, float]]]:
         """For the outlying rows, or those at `rows`: the columns that add most to the statistic that is further
@@ -84,15 +88,8 @@ def check(model: Model, data: Any, confidence: float = 0.95, training: bool = Fa
     New rows need a model fitted with ``limits=True``. With `training`, the rows are those that were fitted, and
     the limits come from them. A row that the model drops for its gaps gets NaN, and is not an outlier.
     """
-    if not (isinstance(confidence, Real) and 0 < confidence < 1):
-        raise OptionError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
+    require_limits(model, confidence, training)
     count = int(np.count_nonzero(model.explained_variance))
-    require_something_left(model)
-    if not training and model.limits is None:
-        raise DataError(
-            "This model has no limits for new rows. Fit it with limits=True (--limits), or, if these are the rows "
-            "that it was fitted on, pass training=True (--training)."
-        )
     opened = model.mapping.open(data, Job())
     t2, q, _ = row_distances(model, opened)
     if training or model.limits is None:
@@ -110,6 +107,17 @@ def check(model: Model, data: Any, confidence: float = 0.95, training: bool = Fa
     return Check(*per_row.values(), t2_limit, q_limit, "beta" if training else "F", q_method, confidence, model, opened)
 
 
+def require_limits(model: Model, confidence: float, training: bool) -> None:
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise OptionError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
+    require_something_left(model)
+    if not training and model.limits is None:
+        raise DataError(
+            "This model has no limits for new rows. Fit it with limits=True (--limits), or, if these are the rows "
+            "that it was fitted on, pass training=True (--training)."
+        )
+
+
 def row_distances(model: Model, opened: Input) -> outliers.Distances:
     mapping = model.mapping
     with locating_bad_cells(opened, model.missing != "error"):
@@ -124,7 +132,9 @@ def kept_share(model: Model, data: Any) -> float:
     mapping = model.mapping
     opened = mapping.open(data, Job())
     with locating_bad_cells(opened, model.missing != "error"):
-        kept, left = outliers.kept_and_left(mapping.treated(opened), mapping.residuals(opened.source), model.missing == "drop")
+        kept, left = outliers.kept_and_left(
+            mapping.treated(opened), mapping.residuals(opened.source), model.missing == "drop"
+        )
     return kept / (kept + left) if kept + left else 1.0
 
 

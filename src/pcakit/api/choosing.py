@@ -11,6 +11,12 @@ from pcakit.solvers.goal import Choice, Share
 from pcakit.stats.rules import Rule, rules
 
 SHARES = (0.8, 0.9, 0.95, 0.99)
+MEANINGS = {f"{share:.0%}": "of the variance" for share in SHARES} | {
+    "kaiser": "variances above an average column's",
+    "parallel": "variances above those of independent columns (Horn)",
+    "gavish-donoho": "singular values that stand out from even noise",
+    "mle": "the rank of greatest evidence (Minka); needs no fewer rows than columns",
+}
 
 
 class Counts(dict[str, int | None]):

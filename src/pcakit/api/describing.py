@@ -72,7 +72,9 @@ class Description:
 
     def __repr__(self) -> str:
         tops = ((name, ", ".join(f"{variable} {r:+.2f}" for variable, r in top)) for name, top in self.leading.items())
-        return "\n".join(["Leading variables, with their correlations", *(printable(f"{a}: {b}") for a, b in tops)][:11])
+        return "\n".join(
+            ["Leading variables, with their correlations", *(printable(f"{a}: {b}") for a, b in tops)][:11]
+        )
 
 
 def describe(
@@ -91,10 +93,12 @@ def describe(
         Further rows to place on the components.
     """
     if model.weighted and weights is None:
-        raise DataError("This model was fitted with weights, on which the contributions depend. Pass the same weights=.")
+        raise DataError(
+            "This model was fitted with weights, on which the contributions depend. Pass the same weights=."
+        )
     given = isinstance(supplementary, Mapping) or is_frame(supplementary)
     names = [] if given else [str(term) for term in terms(supplementary)]
-    opened = model.mapping.open(data, Job(), aside=[*names, *([weights] if isinstance(weights, str) else [])])
+    opened = model.mapping.open(data, Job(), aside=[*names, *arguments.named_columns(weights, None)])
     scores, distance = _placed(model, opened)
     complete = ~np.isnan(distance)
     row_weights = arguments.row_weights(weights, opened)
@@ -102,20 +106,20 @@ def describe(
     shares = np.ones(len(scores)) if shares is None else shares
     components, table = model.component_names, partial(labelled, opened)
 
-    variable_names = tuple(opened.column_name(column) for column in range(model.n_features))
+    variable_names = model.variable_names
     correlation = correlations(model)
     tables = (correlation, correlation**2, 100 * model.components.T.astype(float) ** 2)
     contribution = meaning.ratio(100 * shares[:, None] * scores**2, model.explained_variance * model.divisor)
     description = Description(
         Variables(variable_names, *(table(values, components, "variable", variable_names) for values in tables)),
         replace(_rows(model, opened, scores, distance), contribution=like_input(opened, contribution, components)),
-        leading_variables(model, variable_names),
+        leading_variables(model),
     )
     if supplementary_rows is not None:
         others = model.mapping.open(supplementary_rows, Job())
         description = replace(description, supplementary_rows=_rows(model, others, *_placed(model, others)))
 
-    columns = _columns(supplementary, len(scores)) if given else {name: opened.dataset.labels.column(name) for name in names}
+    columns = _columns(supplementary, len(scores)) if given else opened.dataset.label_columns(names)
     scores = np.nan_to_num(scores)
     if numeric := {name: column for name, column in columns.items() if column.dtype.kind in "iuf"}:
         values = np.array([meaning.correlation(column, scores, shares) for column in numeric.values()])
@@ -131,10 +135,10 @@ def correlations(model: Model) -> np.ndarray:
     return np.clip(meaning.ratio(model.loadings, np.sqrt(model.column_variance)[:, None]), -1, 1)
 
 
-def leading_variables(model: Model, names: tuple[str, ...], most: int | None = None) -> dict[str, list[tuple[str, float]]]:
-    """For the first `most` components with variance, the variables of greatest contribution and their correlations."""
-    leading = {}
-    for name, axis, variance in list(zip(model.component_names, model.components, model.explained_variance, strict=True))[:most]:
+def leading_variables(model: Model) -> dict[str, list[tuple[str, float]]]:
+    """For each component with variance, the variables of greatest contribution and their correlations."""
+    leading, names = {}, model.variable_names
+    for name, axis, variance in zip(model.component_names, model.components, model.explained_variance, strict=True):
         top = [column for column in meaning.largest(np.abs(axis), _LEADING) if axis[column]]
         if variance:
             values = axis[top] * np.sqrt(variance / model.column_variance[top])

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcakit.api import arguments
+from pcakit.api import arguments, notes
 from pcakit.api.faults import locating_bad_cells, refuse_bad_cells
 from pcakit.api.inputs import Input, open_input
 from pcakit.api.model import Model, Run, require_something_left
-from pcakit.api.notes import notes_on
 from pcakit.backend.memory import Budget
 from pcakit.data.local import LocalSource
 from pcakit.data.matrix import ArrayMatrix
@@ -86,7 +85,7 @@ def fit(
         For a path, the options of `read`.
     """
     settings = Settings(n_components, center, scale, whiten, column_weights, missing, limits, solver, tol, seed)
-    aside = [weights] * isinstance(weights, str) + [class_means] * arguments.names_a_column(class_means)
+    aside = arguments.named_columns(weights, class_means)
     opened = open_input(data, Job(Budget(memory), progress), aside=aside, device=device, reading=reading)
     return fit_input(opened, settings, weights, class_means).model
 
@@ -169,9 +168,16 @@ def fit_running(state: Running, settings: Settings, stored: np.dtype, weighted: 
         return _decomposed(rows, settings, opened, stored, weighted).model
 
 
-def _view(source: Source, settings: Settings, weights: RowWeights, shift: np.ndarray | None, center: bool) -> CentredView:
+def _view(
+    source: Source, settings: Settings, weights: RowWeights, shift: np.ndarray | None, center: bool
+) -> CentredView:
     return CentredView(
-        source, center=center, scale=settings.scale, weights=weights, column_weights=settings.column_weights, shift=shift
+        source,
+        center=center,
+        scale=settings.scale,
+        weights=weights,
+        column_weights=settings.column_weights,
+        shift=shift,
     )
 
 
@@ -200,12 +206,16 @@ def _without_gaps(opened: Input, settings: Settings, weights: np.ndarray | None)
     filler, way = Filler.of_means(means), "their columns' means"
     if how == "impute":
         choice = arguments.fitted_choice(settings.choice, row_weights.count, source.shape[1])
-        filler = fit_filler(source, means, choice, lambda filled, shift: _view(filled, settings, row_weights, shift, True))
+        filler = fit_filler(
+            source, means, choice, lambda filled, shift: _view(filled, settings, row_weights, shift, True)
+        )
         way = f"regularised iterative PCA with {counted(len(filler.axes), 'component')}"
     if not census.first_gap:
         return _Rows(source, row_weights, filler=filler)
     filled = filler.applied(source, by_columns=source.shape[1] > row_count or settings.solver == "gram")
-    return _Rows(filled, row_weights, filler=filler, notes=(f"{counted(int(census.gaps.sum()), 'gap')} filled by {way}.",))
+    return _Rows(
+        filled, row_weights, filler=filler, notes=(f"{counted(int(census.gaps.sum()), 'gap')} filled by {way}.",)
+    )
 
 
 def _by_class(rows: _Rows, classes: np.ndarray, center: bool) -> _Rows:
@@ -216,7 +226,9 @@ def _by_class(rows: _Rows, classes: np.ndarray, center: bool) -> _Rows:
         means, origin = means + origin, np.zeros_like(origin)
     note = f"The axes are those of the means of {len(means):,} classes."
     source = LocalSource(ArrayMatrix(means), rows.source.job)
-    return _Rows(source, RowWeights.equal(len(means)), (origin, 0.0), False, "class mean", rows.filler, (*rows.notes, note))
+    return _Rows(
+        source, RowWeights.equal(len(means)), (origin, 0.0), False, "class mean", rows.filler, (*rows.notes, note)
+    )
 
 
 def _decomposed(rows: _Rows, settings: Settings, opened: Input, stored: np.dtype, weighted: bool) -> Fitted:
@@ -255,9 +267,12 @@ def _decomposed(rows: _Rows, settings: Settings, opened: Input, stored: np.dtype
         column_weights=settings.column_weights,
         missing=settings.missing,
         filler=rows.filler,
-        notes=(*opened.frame_notes, *rows.notes, *notes_on(view, found, opened, bool(settings.center))),
         sources=tuple(path.resolve() for path in opened.dataset.paths),
     )
+    remarks = [*opened.frame_notes, *rows.notes, *notes.constant_columns(model, (moments.squares == 0).nonzero()[0])]
+    remarks += ["The rule found no component that stands out, so one was kept."] * found.found_nothing
+    if remarks := remarks + notes.on_the_variances(model):
+        model = replace(model, notes=tuple(remarks))
     return Fitted(_with_limits(model, goal, settings) if settings.limits else model, view, found)
 
 
@@ -266,7 +281,10 @@ def _with_limits(model: Model, goal: Goal, settings: Settings) -> Model:
     view = goal.view
     shift = view.moments.shift if view.moments.shift.any() else None
     limits = outliers.find_limits(
-        str(settings.limits), goal, model.n_components, lambda rows: _view(view.source, settings, rows, shift, view.center)
+        str(settings.limits),
+        goal,
+        model.n_components,
+        lambda rows: _view(view.source, settings, rows, shift, view.center),
     )
     return replace(model, limits=limits, run=replace(model.run, passes=view.source.job.passes))
 

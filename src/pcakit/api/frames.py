@@ -57,14 +57,16 @@ def frame_dataset(frame: Any, options: ReadOptions) -> Dataset:
         return zip(*(_label_cells(series[i]) for i in roles.labels), strict=True)
 
     matrix = _ColumnsMatrix([_numbers(series[i]) for i in roles.data])
-    return Dataset(matrix, roles.feature_names, Labels(roles.label_names, label_rows), tuple(roles.notes))
+    return roles.dataset(matrix, Labels(roles.label_names, label_rows))
 
 
 def like_rows(frame: Any, values: np.ndarray, columns: Sequence[Any]) -> Any:
     """A frame of the same library with a row for each of `frame`'s, and its index."""
     if is_pandas(frame):
         return _pandas(frame)(values, index=frame.index, columns=list(columns), copy=False)
-    return nw.from_dict(dict(zip(map(str, columns), values.T, strict=True)), backend=nw.get_native_namespace(frame)).to_native()
+    return nw.from_dict(
+        dict(zip(map(str, columns), values.T, strict=True)), backend=nw.get_native_namespace(frame)
+    ).to_native()
 
 
 def with_row_names(frame: Any, values: np.ndarray, columns: Sequence[str], title: str, names: Sequence[str]) -> Any:
@@ -78,7 +80,9 @@ def with_row_names(frame: Any, values: np.ndarray, columns: Sequence[str], title
 def with_columns_replaced(frame: Any, values: dict[Any, np.ndarray]) -> Any:
     table = nw.from_native(frame, eager_only=True)
     backend = nw.get_native_namespace(table)
-    return table.with_columns(nw.new_series(name, column, backend=backend) for name, column in values.items()).to_native()
+    return table.with_columns(
+        nw.new_series(name, column, backend=backend) for name, column in values.items()
+    ).to_native()
 
 
 def index_labels(frame: Any) -> Labels:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pcakit.api.arguments import named_columns
 from pcakit.api.fitting import Settings, fit_input
 from pcakit.api.inputs import is_sparse, library_of, open_input
 from pcakit.api.results import collect, write_rows
@@ -32,7 +33,7 @@ def impute(
     With `to`, they are written to that file a block at a time, and None is returned. The other arguments are
     those of `fit`. Without `n_components`, Kaiser's rule chooses.
     """
-    opened = open_input(data, Job(Budget(memory)), aside=[weights] if isinstance(weights, str) else [])
+    opened = open_input(data, Job(Budget(memory)), aside=named_columns(weights, None))
     settings = Settings("kaiser" if n_components is None else n_components, scale=scale, missing="impute")
     model = fit_input(opened, settings, weights).model
     source, backend, dtype = model.mapping.treated(opened), opened.source.backend, model.components.dtype
@@ -65,5 +66,7 @@ def _fill_chunk(filler: Filler, backend: Backend, names: tuple[str, ...] | None,
     values = chunk
     if hasattr(chunk, "columns"):
         values = chunk.rename(columns=str)[list(names or map(str, chunk.columns))].to_numpy(float, na_value=np.nan)
-    filled = filler.fill(backend, Block(values, slice(0, values.shape[0]), slice(0, values.shape[1]))).astype(values.dtype)
+    filled = filler.fill(backend, Block(values, slice(0, values.shape[0]), slice(0, values.shape[1]))).astype(
+        values.dtype
+    )
     return _in_frame(chunk, names, filled) if hasattr(chunk, "columns") else filled

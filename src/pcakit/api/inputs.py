@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pcakit.data.local import LocalSource
 from pcakit.data.matrix import ArrayMatrix, Matrix
 from pcakit.data.source import Block, Job, Source
 from pcakit.errors import DataError, OptionError, counted, listing
-from pcakit.formats.dataset import Dataset, Labels
+from pcakit.formats.dataset import VARIETY_ROWS, Dataset, Labels
 from pcakit.formats.options import ReadOptions, positions
 from pcakit.formats.raw import resident_bytes
 from pcakit.formats.reader import read_files
@@ -50,10 +50,32 @@ class Input:
         names = self.dataset.feature_names
         return names[column] if names else f"column {column + 1}"
 
+    @cached_property
+    def naming_label(self) -> str | None:
+        """The first label of text that tells nearly all rows apart."""
+        labels, enough = self.row_labels, 0.9 * min(self.source.shape[0], VARIETY_ROWS)
+        first = dict(zip(labels.names, next(labels.rows(), ()), strict=False))
+        return next(
+            (name for name, count in labels.variety().items() if count >= enough and isinstance(first[name], str)), None
+        )
+
+    def row_number(self, row: int) -> int:
+        """From 1, as in the file."""
+        numbers = self.dataset.row_numbers
+        return int(row + 1 if numbers is None else numbers[row])
+
+    def row_names(self, rows: np.ndarray) -> list[str]:
+        """What to call the rows at these positions: their label, or "row 57"."""
+        if self.naming_label is None:
+            return [f"row {self.row_number(row)}" for row in rows]
+        rising = np.unique(rows)
+        cells = self.row_labels.only([self.naming_label]).taken(rising).rows()
+        names = dict(zip(rising.tolist(), (str(cell) for (cell,) in cells), strict=True))
+        return [names[row] for row in rows]
+
     def cell_name(self, row: int, column: int) -> str:
-        numbers, names = self.dataset.row_numbers, self.dataset.feature_names
-        place = f"row {row + 1 if numbers is None else numbers[row]:,}, column "
-        place += repr(names[column]) if names else f"{column + 1:,}"
+        names = self.dataset.feature_names
+        place = f"row {self.row_number(row)}, column {repr(names[column]) if names else column + 1}"
         return place if self.dataset.paths else f"{place} (index [{row}, {column}])"
 
     def error(self, message: str) -> DataError:
@@ -81,6 +103,7 @@ def open_input(
     *,
     aside: Sequence[str] = (),
     expected: Sequence[str] | None = None,
+    shown: str | None = None,
     device: Any = None,
     reading: dict[str, Any] | None = None,
 ) -> Input:
@@ -90,7 +113,7 @@ def open_input(
     if type(data) is np.ndarray and not (aside or reading or device):
         matrix = ArrayMatrix(_as_array(data))
         return Input(LocalSource(matrix, job), Dataset(matrix))
-    options = ReadOptions(**(reading or {}), expected=expected, budget=job.budget, progress=job.progress)
+    options = ReadOptions(**(reading or {}), expected=expected, shown=shown, budget=job.budget, progress=job.progress)
     options = options.also_labelled(aside)
     paths, library = paths_in(data), library_of(data)
     if reading and paths is None:

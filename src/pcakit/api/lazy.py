@@ -1,18 +1,23 @@
 """Dask arrays and dataframes, in and out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import dask
 import numpy as np
 
-from pcakit.api.inputs import check_layout, in_model_order, is_sparse
-from pcakit.data.cluster import DaskSource
+from pcakit.api.inputs import Input, check_layout, in_model_order, is_sparse
+from pcakit.backend.memory import Budget
+from pcakit.data.cluster import DaskSource, read_by_workers
 from pcakit.data.matrix import Matrix
 from pcakit.data.source import Job, Source
-from pcakit.errors import DataError
+from pcakit.errors import DataError, OptionError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
+from pcakit.formats.reader import read_files
 
 
 class _Remote(Matrix):
@@ -54,6 +59,23 @@ def _frame_input(frame: Any, options: ReadOptions, job: Job) -> tuple[Source, Da
     label_columns = [own_names[name] for name in head.labels.names]
     labels = Labels(head.labels.names, lambda: frame[label_columns].itertuples(index=False, name=None))
     return source, Dataset(_Remote(source.array), head.feature_names, labels, head.notes)
+
+
+def worker_input(paths: Sequence[Path], options: ReadOptions, job: Job) -> Input:
+    """Files that are opened here for their shape and labels, and whose numbers the workers read."""
+    if any(str(path) == "-" or path.is_fifo() for path in paths):
+        raise OptionError(
+            "The workers cannot read standard input or a pipe. Give the path of a file that they all see."
+        )
+    dataset = in_model_order(read_files(paths, options), options.expected)
+    on_workers = replace(options, progress=None, budget=Budget(options.budget.stated))
+    matrix, reopen = dataset.matrix, partial(_matrix_of, [path.resolve() for path in paths], on_workers)
+    density = None if matrix.nonzeros is None else matrix.nonzeros / (matrix.shape[0] * matrix.shape[1])
+    return Input(DaskSource(read_by_workers(matrix, reopen), job, density), dataset)
+
+
+def _matrix_of(paths: list[Path], options: ReadOptions) -> Matrix:
+    return in_model_order(read_files(paths, options), options.expected).matrix
 
 
 def lazily(data: Any, apply: Callable[[Any], Any], columns: Sequence[str], dtype: np.dtype) -> Any:

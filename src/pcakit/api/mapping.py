@@ -54,9 +54,9 @@ class Mapping:
     def unwhitened(self) -> "Mapping":
         return replace(self, whiten=False) if self.whiten else self
 
-    def open(self, data: Any, job: Job, aside: Sequence[str] = ()) -> Input:
+    def open(self, data: Any, job: Job, aside: Sequence[str] = (), shown: str | None = None) -> Input:
         """The data with the model's columns, in its order."""
-        opened = open_input(data, job, aside=aside, expected=self.feature_names)
+        opened = open_input(data, job, aside=aside, shown=shown, expected=self.feature_names)
         self._check_width(opened.source.shape[1], opened)
         if not opened.source.shape[0]:
             raise opened.error("The data have no rows.")
@@ -116,7 +116,9 @@ class Mapping:
             )
         backend, dtype = source.backend, self._result_type(source.dtype)
         axes = backend.put(self.axes * np.sqrt(self.variances, dtype=float)[:, None] if self.whiten else self.axes)
-        step = partial(_checked, backend, dtype, self.missing != "drop", partial(_rebuilt, self.centring, backend, axes))
+        step = partial(
+            _checked, backend, dtype, self.missing != "drop", partial(_rebuilt, self.centring, backend, axes)
+        )
         with locating_bad_cells(opened):
             rows = collect(source, partial(source.scan, Sweep(0, max(16, 2**18 // width)), step), width, dtype)
         return like_input(opened, rows, self.feature_names, names_from_frame=False)
@@ -131,7 +133,9 @@ class Mapping:
     def reconstruction(self, opened: Input) -> Result:
         return self._result("reconstruction", self.column_names, opened, self._rebuild_rows)
 
-    def _result(self, title: str, names: Sequence[str], opened: Input, rows: Callable[[Input, Consume], None]) -> Result:
+    def _result(
+        self, title: str, names: Sequence[str], opened: Input, rows: Callable[[Input, Consume], None]
+    ) -> Result:
         source = opened.source
 
         def produce(consume: Consume) -> None:
@@ -167,7 +171,11 @@ class Mapping:
     def _scorer(self, backend: Backend, stored: np.dtype) -> Scorer:
         variances, dtype, gains = self.variances, DOUBLE, None
         if self._result_type(stored) == SINGLE and backend.single_is_faithful and self.filler is None:
-            in_range = self.centring.factors is None or (1e-18 < self.centring.factors).all() and (self.centring.factors < 1e18).all()
+            in_range = (
+                self.centring.factors is None
+                or ((self.centring.factors > 1e-18).all()
+                and (self.centring.factors < 1e18).all())
+            )
             if in_range and variances.min(initial=np.inf, where=variances > 0) > _SINGLE_SHARE * self.total_variance:
                 dtype = SINGLE
         if self.whiten:

@@ -1,7 +1,7 @@
 """The result of a fit."""
 
 import html
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -121,6 +121,11 @@ class Model:
         return [f"PC{number}" for number in range(1, self.n_components + 1)]
 
     @property
+    def variable_names(self) -> tuple[str, ...]:
+        """The feature names or, where there are none, "column 1", "column 2"…"""
+        return self.feature_names or tuple(f"column {number}" for number in range(1, self.n_features + 1))
+
+    @property
     def effective_samples(self) -> float:
         """The number of equally weighted rows that would be as informative."""
         return self.n_samples / (self.n_samples - self.divisor)
@@ -130,8 +135,21 @@ class Model:
         reached = np.cumsum(self.spectrum) > share * self.total_variance * (1 + 1e-12)
         return int(np.argmax(reached)) + 1 if reached.any() else None
 
+    def leading(self, count: int) -> "Model":
+        """The model of the first `count` components. It has no outlier limits, which depend on the count."""
+        if count >= self.n_components:
+            return self
+        return replace(
+            self, components=self.components[:count], explained_variance=self.explained_variance[:count], limits=None
+        )
+
     def transform(
-        self, data: Any, *, to: PathLike | None = None, memory: str | int | None = None, progress: Progress | None = None
+        self,
+        data: Any,
+        *,
+        to: PathLike | None = None,
+        memory: str | int | None = None,
+        progress: Progress | None = None,
     ) -> Any:
         """The scores, as the input's kind of array or frame. Named columns are matched by name.
 
@@ -146,7 +164,12 @@ class Model:
         return self.mapping.inverse_transform(scores, Job())
 
     def reconstruct(
-        self, data: Any, *, to: PathLike | None = None, memory: str | int | None = None, progress: Progress | None = None
+        self,
+        data: Any,
+        *,
+        to: PathLike | None = None,
+        memory: str | int | None = None,
+        progress: Progress | None = None,
     ) -> Any:
         """The data as the kept components see them. The arguments are those of `transform`."""
         return self.mapping.reconstruct(data, Job(Budget(memory), progress), to)
@@ -190,7 +213,9 @@ class Model:
         return [("", "variance", "share", "cumulative"), *rows, *more]
 
     def __repr__(self) -> str:
-        lines = (f"{name:<5}{variance:>12}{share:>8}{total:>12}".rstrip() for name, variance, share, total in self._table())
+        lines = (
+            f"{name:<5}{variance:>12}{share:>8}{total:>12}".rstrip() for name, variance, share, total in self._table()
+        )
         return "\n".join((self._headline(), *lines, *map(printable, self.notes)))
 
     def _repr_html_(self) -> str:
@@ -200,9 +225,13 @@ class Model:
         return f"<p>{self._headline()}</p><table><tr><th>{'</th><th>'.join(header)}</th></tr>{body}</table>{notes}"
 
 
-def require_something_left(model: Model) -> None:
+def leaves_something_out(model: Model) -> bool:
     rounding = max(1e-14, 100 * float(np.finfo(model.components.dtype).eps) ** 2)
-    if model.left_variance <= rounding * model.total_variance:
+    return model.left_variance > rounding * model.total_variance
+
+
+def require_something_left(model: Model) -> None:
+    if not leaves_something_out(model):
         raise DataError(
             f"With {counted(model.n_components, 'component')} the model leaves nothing out, so Q is 0 and has no "
             "limit. Fit fewer components (-k)."

@@ -65,7 +65,9 @@ class DeviceBackend(Backend, ABC):
             # Its halves fit float64, which the whole may not.
             low = values & 0xFFFFFFFF
             return self.put(self.put(values - low) - shift + self.put(low), dtype)
-        tile = self.shifted(values, None, dtype if values.itemsize < 4 or values.dtype == self.xp.float32 else DOUBLE, True)
+        tile = self.shifted(
+            values, None, dtype if values.itemsize < 4 or values.dtype == self.xp.float32 else DOUBLE, True
+        )
         tile -= self.xp.astype(shift, tile.dtype)
         return self.put(tile, dtype)
 
@@ -123,7 +125,9 @@ class TorchBackend(DeviceBackend):
         if self.device.type == "cpu":
             return None
         cuda = self._torch.cuda
-        return cuda.mem_get_info(self.device)[0] + cuda.memory_reserved(self.device) - cuda.memory_allocated(self.device)
+        return (
+            cuda.mem_get_info(self.device)[0] + cuda.memory_reserved(self.device) - cuda.memory_allocated(self.device)
+        )
 
     def upload(self, values: np.ndarray) -> Array:
         torch = self._torch

@@ -101,6 +101,7 @@ def read_by_workers(matrix: Matrix, reopen: Callable[[], Matrix]) -> dask.array.
         name=f"pcakit-read-{uuid.uuid4().hex}",
         meta=np.empty((0, 0), matrix.dtype),
         fancy=False,
+        asarray=False,
     )
 
 

@@ -112,7 +112,9 @@ class LocalSource(Source):
         chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 else length
         grain = self.matrix.grain[sweep.axis]
         if stays_sparse or not isinstance(self.matrix, ArrayMatrix):  # its chunks are copies
-            most = max(1, int(budget.cap(2**28, 0.2) / (lanes + 2) / (stored * (self.dtype.itemsize + 8 * stays_sparse))))
+            most = max(
+                1, int(budget.cap(2**28, 0.2) / (lanes + 2) / (stored * (self.dtype.itemsize + 8 * stays_sparse)))
+            )
             chunk, grain = min(chunk, most), grain if grain <= most else 1
         count = -(-size // (chunk * lanes)) * lanes
         return lanes, replace(sweep, length=length), cuts(size, count, grain)

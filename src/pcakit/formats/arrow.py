@@ -84,10 +84,16 @@ class _Feather:
 class _Columns:
     """The numeric columns of a file, as blocks of rows."""
 
-    def __init__(self, file: _Parquet | _Feather, data: list[int], sample: dict[int, pa.Array], decimal: str | None) -> None:
+    def __init__(
+        self, file: _Parquet | _Feather, data: list[int], sample: dict[int, pa.Array], decimal: str | None
+    ) -> None:
         self.file, self.data = file, data
         self.widths = {i: _width(sample[i]) for i in data}
-        self.texts = {i: TextNumbers(file.schema.names[i], sample[i].to_pylist(), decimal) for i in data if _is_text(sample[i].type)}
+        self.texts = {
+            i: TextNumbers(file.schema.names[i], sample[i].to_pylist(), decimal)
+            for i in data
+            if _is_text(sample[i].type)
+        }
         types = {i: _flat(sample[i]).type for i in data}
         exact = [i for i, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_boolean(kind)]
         dtypes = {_dtype(kind) for kind in set(types.values())}
@@ -178,7 +184,8 @@ def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
             for arrays in file.batches(roles.labels, 2**14):
                 yield from zip(*(map(_label, array.to_pylist()) for array in arrays), strict=True)
 
-    return Dataset(_matrix(path, columns, options), feature_names, Labels(roles.label_names, label_rows), tuple(roles.notes))
+    dataset = roles.dataset(_matrix(path, columns, options), Labels(roles.label_names, label_rows))
+    return replace(dataset, feature_names=feature_names)
 
 
 def _matrix(path: Path, columns: _Columns, options: ReadOptions) -> Matrix:
@@ -213,7 +220,9 @@ def _holds_numbers(sample: pa.Array) -> bool:
     if _is_text(sample.type):
         return TextNumbers.suits(sample.to_pylist())
     kind = _flat(sample).type
-    return any(test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal))
+    return any(
+        test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    )
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pcakit.data.matrix import Matrix
-from pcakit.errors import DataError, FileError, printable
+from pcakit.errors import DataError, UndecidedError, printable
 from pcakit.formats.dataset import Dataset, Labels
-from pcakit.formats.options import ReadOptions, terms
+from pcakit.formats.options import ReadOptions
 from pcakit.formats.views import Selected, Transposed
 
 #: How deep structs and groups may nest.
@@ -52,7 +52,9 @@ def array_variable(
     if dtype.kind == "c" or dtype.names == ("real", "imag"):
         return Variable(name, shape, "complex", remedy="Save its real part, its magnitude, or both parts as columns.")
     if dtype.kind not in "biuf":
-        return Variable(name, shape, "text" if dtype.kind in "SU" else "not numeric", remedy="Save it as plain numbers.")
+        return Variable(
+            name, shape, "text" if dtype.kind in "SU" else "not numeric", remedy="Save it as plain numbers."
+        )
 
     def open_flat(options: ReadOptions) -> Dataset:
         split, notes = _split(shape, options.flatten)
@@ -81,7 +83,7 @@ def _split(shape: tuple[int, ...], flatten: str | None) -> tuple[int, tuple[str,
         return (long_axes[0] + 1 if long_axes else 1), ()
     text = " × ".join(map(str, shape))
     if flatten is None:
-        raise DataError(
+        raise UndecidedError(
             f"The array is {text}. Say how to flatten it: flatten='images' (--flatten images) makes a row of each "
             f"of the {shape[0]:,} along the first axis; flatten='cube' (--flatten cube) makes a column of each of "
             f"the {shape[-1]:,} along the last."
@@ -109,7 +111,7 @@ def sibling_labels(variables: Sequence[Variable], dataset: Dataset, options: Rea
     columns = {}
     for variable in variables:
         known = (*dataset.labels.names, *(dataset.feature_names or ()))
-        if variable.name in terms(options.labels) and variable.name not in known and variable.open is not None:
+        if variable.name in options.wanted_labels and variable.name not in known and variable.open is not None:
             if math.prod(variable.shape) != dataset.shape[0]:
                 raise DataError(f"{variable} cannot label {dataset.shape[0]:,} rows: it needs one value for each.")
             columns[variable.name] = np.asarray(variable.open(ReadOptions(budget=options.budget))).ravel()
@@ -125,11 +127,13 @@ def _choose(variables: Sequence[Variable], name: str | None) -> Variable:
     matrices = [variable for variable in variables if variable.is_matrix]
     candidates = [variable for variable in variables if variable.default] or matrices
     if len(candidates) > 1:
-        raise DataError(f"It holds several matrices: {_listed(candidates)}. Choose one with variable= (--variable).")
+        raise UndecidedError(
+            f"It holds several matrices: {_listed(candidates)}. Choose one with variable= (--variable)."
+        )
     if candidates or len(variables) == 1:
         return (candidates or variables)[0]
     remedies = " ".join(dict.fromkeys(variable.remedy for variable in variables if variable.remedy))
-    raise FileError(f"It holds no matrix of real numbers, but {_listed(variables)}. {remedies}".strip())
+    raise UndecidedError(f"It holds no matrix of real numbers, but {_listed(variables)}. {remedies}".strip())
 
 
 def _listed(variables: Sequence[Variable]) -> str:

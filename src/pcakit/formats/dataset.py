@@ -5,7 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ import numpy as np
 
 from pcakit.data.matrix import Matrix
 from pcakit.errors import DataError, listing, printable
+from pcakit.formats.options import Selection, positions, terms
 
 #: Labels beyond this many bytes wait in a temporary file.
 _LABEL_MEMORY = 2**23
+VARIETY_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,17 @@ class Labels:
             return np.array(["" if cell is None else str(cell) for cell in cells], object)
         return np.array(cells, float)
 
+    def variety(self) -> dict[str, int]:
+        """How many different cells each label has in its first rows."""
+        columns = zip(*islice(self.rows(), VARIETY_ROWS), strict=True)
+        return {name: len(set(column)) for name, column in zip(self.names, columns, strict=False)}
+
     def beside(self, other: "Labels") -> "Labels":
         if not (self and other):
             return self or other
-        return Labels(self.names + other.names, lambda: ((*a, *b) for a, b in zip(self.rows(), other.rows(), strict=True)))
+        return Labels(
+            self.names + other.names, lambda: ((*a, *b) for a, b in zip(self.rows(), other.rows(), strict=True))
+        )
 
     def only(self, names: Sequence[str]) -> "Labels":
         kept = [self.names.index(name) for name in names]
@@ -115,6 +124,8 @@ class Dataset:
     row_numbers: np.ndarray | None = None
     #: The height and width of a row, where rows are flattened images.
     image_shape: tuple[int, ...] | None = None
+    #: All the columns there were, by which labels can be asked for by number.
+    file_columns: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -123,6 +134,21 @@ class Dataset:
     @property
     def dtype(self) -> np.dtype:
         return self.matrix.dtype
+
+    def label_columns(self, selection: Selection | None) -> dict[str, np.ndarray]:
+        """Labels, by their names or by their columns' numbers in the file."""
+        names: list[str] = []
+        for term in terms(selection, self.labels.names):
+            if term in self.labels.names or not self.file_columns:
+                names.append(str(term))
+            else:
+                names += [
+                    self.file_columns[i] for i in positions([term], len(self.file_columns), self.file_columns, "column")
+                ]
+        return {name: self.labels.column(name) for name in names}
+
+    def label_column(self, name: str) -> np.ndarray:
+        return next(iter(self.label_columns([name]).values()))
 
     def load(self) -> Any:
         """All the numbers, as a NumPy array or, from a sparse file, a SciPy sparse array."""

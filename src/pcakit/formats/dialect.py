@@ -49,7 +49,9 @@ class Dialect:
                 yield start, cells
                 start = reader.line_num
         except csv.Error as error:
-            raise DataError(f"Line {first_line + start} cannot be split ({error}). Look for an unclosed quote.") from None
+            raise DataError(
+                f"Line {first_line + start} cannot be split ({error}). Look for an unclosed quote."
+            ) from None
 
     def _split_aligned(self, line: str) -> list[str]:
         if self.gutters and all(not line[place : place + 1].strip() for place in self.gutters):
@@ -92,7 +94,11 @@ def _merit(dialect: Dialect, sample: str) -> tuple[float, int]:
 def _gutters(text: str) -> tuple[int, ...]:
     """Positions that are blank on every line, where splitting at spaces would give rows of unequal length."""
     lines = [line.rstrip() for line in text.split("\n")[:1000] if line.strip()]
-    numeric = [line for line in lines if 2 * sum(kind(word) is Kind.NUMBER for word in line.split()[:50]) >= min(50, len(line.split()))]
+    numeric = [
+        line
+        for line in lines
+        if 2 * sum(kind(word) is Kind.NUMBER for word in line.split()[:50]) >= min(50, len(line.split()))
+    ]
     if not numeric or "\t" in text or '"' in text:
         return ()
     table: Sequence[str] = lines[max(lines.index(numeric[0]) - 1, 0) : lines.index(numeric[-1]) + 1]
@@ -100,7 +106,10 @@ def _gutters(text: str) -> tuple[int, ...]:
     if len({len(line.split()) for line in numeric}) == 1 and len(table[0].split()) <= len(numeric[0].split()):
         return ()
     for aligned in (table, table[1:]):  # the line above the numbers may be a header, or a title
-        blank = [not "".join(characters).strip() for characters in zip(*(line.ljust(longest) for line in aligned), strict=False)]
+        blank = [
+            not "".join(characters).strip()
+            for characters in zip(*(line.ljust(longest) for line in aligned), strict=False)
+        ]
         gutters = tuple(i for i in range(1, longest - 1) if blank[i] and not blank[i + 1] and not all(blank[:i]))
         if gutters and len(gutters) + 1 >= min(len(line.split()) for line in numeric):
             return gutters

@@ -15,7 +15,9 @@ from pcakit.formats.options import ReadOptions
 
 #: Words that stand for a value. A row of them is data gone wrong, not a row of units.
 _PLACEHOLDER = re.compile(r"[-–—.x*]{1,2}|n\.?[da]\.?|missing|err(or)?|#.+|[<>].+", re.IGNORECASE)
-_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|summe|gesamt|合计|总计|合計|總計|平均值?)\s*[:：]?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|mean|average|summe|gesamt|合计|总计|合計|總計|平均值?)\s*[:：]?", re.IGNORECASE
+)
 #: A spreadsheet's error, a serial number or a colour.
 _NO_COMMENT = re.compile(r"#(N/A|[\w/]+[!?]|\d+|[0-9a-fA-F]{6})")
 #: So many numbers in order are no accident.
@@ -76,7 +78,9 @@ class _Shape:
         self.width = max(row.extent for row in self.rows)
         self.filled = max(row.filled for row in self.rows)
         columns = zip(*(row.kinds for row in self.rows), strict=True)
-        self.numeric = [i for i, kinds in enumerate(columns) if kinds.count(Kind.NUMBER) >= max(1, kinds.count(Kind.WORD))]
+        self.numeric = [
+            i for i, kinds in enumerate(columns) if kinds.count(Kind.NUMBER) >= max(1, kinds.count(Kind.WORD))
+        ]
 
     def count(self, row: Row, wanted: Kind) -> int:
         """Within the numeric columns."""
@@ -107,7 +111,9 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, noun: str) -> Layout:
         while start < first_data and _is_units(rows[start], shape):
             start += 1
 
-    notes = [f"It has no header: {noun} {rows[start].number} is data (--header says otherwise)."] if header is None else []
+    notes = (
+        [f"It has no header: {noun} {rows[start].number} is data (--header says otherwise)."] if header is None else []
+    )
     if header is not None:
         notes.append(f"The header is {noun} {rows[header].number} (--no-header and --skip say otherwise).")
     if skipped := [row.number for i, row in enumerate(rows[:start]) if i != header]:
@@ -135,7 +141,13 @@ def without_footer(rows: list[Row], options: ReadOptions, noun: str) -> tuple[li
 
 def _starts_footnotes(row: Row, before: Row) -> bool:
     text = "".join(map(str, row.cells))
-    return row.number > before.number + 1 or text.startswith(("#", "*")) or ":" in text or "：" in text or text.count(" ") > 2
+    return (
+        row.number > before.number + 1
+        or text.startswith(("#", "*"))
+        or ":" in text
+        or "：" in text
+        or text.count(" ") > 2
+    )
 
 
 def _is_total(row: Row, before: Sequence[Row]) -> bool:

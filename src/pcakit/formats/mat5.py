@@ -217,4 +217,6 @@ def version_4_variables(path: Path, options: ReadOptions) -> list[Variable]:
         listed = scipy.io.whosmat(file)
     for name, shape, kind in listed:
         require_bytes(math.prod(map(int, shape)) * (kind != "sparse"), path.stat().st_size, name)
-    return [Variable(name, shape, kind, None if kind == "char" else partial(load, name)) for name, shape, kind in listed]
+    return [
+        Variable(name, shape, kind, None if kind == "char" else partial(load, name)) for name, shape, kind in listed
+    ]

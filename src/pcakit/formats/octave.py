@@ -53,7 +53,9 @@ def _headers(path: Path) -> Iterator[tuple[dict[str, str], int]]:
                 fields = {}
 
 
-def _numbers(path: Path, place: int, shape: tuple[int, ...], dtype: np.dtype, split: int, options: ReadOptions) -> Matrix:
+def _numbers(
+    path: Path, place: int, shape: tuple[int, ...], dtype: np.dtype, split: int, options: ReadOptions
+) -> Matrix:
     spool = Spool(options.budget)
     with path.open("rb") as file:
         file.seek(place)

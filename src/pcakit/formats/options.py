@@ -37,6 +37,8 @@ class ReadOptions:
     encoding: str | None = None
     #: A model's columns. A table that has them all is read for those alone.
     expected: Sequence[str] | None = None
+    #: A column that is wanted for display: it is kept as a label unless it is analysed.
+    shown: str | None = None
     budget: Budget = field(default_factory=Budget)
     progress: Progress | None = None
 
@@ -49,6 +51,10 @@ class ReadOptions:
             "".encode(self.encoding or "ascii")
         except LookupError:
             raise OptionError(f"{self.encoding!r} is not an encoding. Try 'utf-8', 'gbk' or 'cp1252'.") from None
+
+    @property
+    def wanted_labels(self) -> list[str | int | slice]:
+        return terms(self.labels) + ([] if self.shown is None else [self.shown])
 
     def also_labelled(self, names: Sequence[str]) -> "ReadOptions":
         return replace(self, labels=[*terms(self.labels), *names]) if names else self

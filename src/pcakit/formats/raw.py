@@ -93,7 +93,9 @@ class Spool:
         self.size = 0
 
     def append(self, data: bytes | np.ndarray) -> None:
-        view = memoryview(data if isinstance(data, bytes) else np.ascontiguousarray(data).reshape(-1).view(np.uint8).data)
+        view = memoryview(
+            data if isinstance(data, bytes) else np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
+        )
         self.size += len(view)
         if self._file is None and self.size <= self._most:
             self._memory += view

@@ -69,7 +69,11 @@ def _read_one(path: Path, options: ReadOptions) -> Dataset:
         kind = _format(file)
         # Tables choose their own columns, so that words in the others do no harm. Transposed, those are rows.
         chooses = kind in ("text", "workbook", "parquet", "feather") and not options.transpose
-        own = options if not options.transpose else replace(options, columns=None, exclude=None, labels=None, expected=None)
+        own = (
+            options
+            if not options.transpose
+            else replace(options, columns=None, exclude=None, labels=None, expected=None)
+        )
         variables = _lister(kind)(file, own) if kind in _CONTAINERS else []
         dataset = read_container(variables, own) if kind in _CONTAINERS else _read_table(kind, file, own)
         if dataset.dtype.kind not in "biuf":

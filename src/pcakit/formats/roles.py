@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcakit.data.matrix import Matrix
 from pcakit.errors import DataError, listing
-from pcakit.formats.dataset import unique_names
+from pcakit.formats.dataset import Dataset, Labels, unique_names
 from pcakit.formats.options import ReadOptions, Selection, positions, terms
 
 _UNNAMED = re.compile(r"(Unnamed: ?\d+|__index_level_\d+__)?")
@@ -19,6 +20,10 @@ class Roles(NamedTuple):
     feature_names: tuple[str, ...] | None
     label_names: tuple[str, ...]
     notes: list[str]
+    all_names: tuple[str, ...]
+
+    def dataset(self, matrix: Matrix, labels: Labels, notes: Sequence[str] = ()) -> Dataset:
+        return Dataset(matrix, self.feature_names, labels, (*notes, *self.notes), file_columns=self.all_names)
 
 
 def counts_rows(column: np.ndarray) -> bool:
@@ -26,7 +31,12 @@ def counts_rows(column: np.ndarray) -> bool:
 
 
 def assign_roles(
-    names: Sequence[str] | None, numeric: Sequence[bool], options: ReadOptions, first_counts: bool = False, wide: bool = False, index_is_label: bool = True
+    names: Sequence[str] | None,
+    numeric: Sequence[bool],
+    options: ReadOptions,
+    first_counts: bool = False,
+    wide: bool = False,
+    index_is_label: bool = True,
 ) -> Roles:
     """`names` is None without a header.
 
@@ -46,10 +56,19 @@ def assign_roles(
     chosen = range(width) if columns is None else select(columns)
     unnamed = index_is_label and names is not None and bool(_UNNAMED.fullmatch(names[0]))
     # Of two columns, one that counts is the x of a textbook example.
-    is_index = numeric[0] and (unnamed or (first_counts and (wide or sum(numeric) > 2))) and (columns is None or 0 not in chosen)
-    labels = [i for i in range(width) if i in asked_labels or (i not in excluded and (not numeric[i] or (is_index and not i)))]
+    is_index = (
+        numeric[0]
+        and (unnamed or (first_counts and (wide or sum(numeric) > 2)))
+        and (columns is None or 0 not in chosen)
+    )
+    labels = [
+        i for i in range(width) if i in asked_labels or (i not in excluded and (not numeric[i] or (is_index and not i)))
+    ]
     set_aside = excluded.union(labels)
     data = [i for i in chosen if i not in set_aside]
+
+    if options.shown in unique and (shown := unique.index(options.shown)) not in (*data, *labels):
+        labels = sorted([*labels, shown])
 
     named = set(terms(columns, unique))
     if text := [unique[i] for i in labels if unique[i] in named and not numeric[i] and i not in asked_labels]:
@@ -66,7 +85,7 @@ def assign_roles(
         notes.append(f"Left out: {listing([unique[i] for i in left_out])}.")
     feature_names = None if names is None else tuple(unique[i] for i in data)
     label_names = tuple("label" if unnamed and not i and "label" not in unique else unique[i] for i in labels)
-    return Roles(data, labels, feature_names, label_names, notes)
+    return Roles(data, labels, feature_names, label_names, notes, unique)
 
 
 def stray_word(word: object, place: str, column: str) -> DataError:

@@ -33,9 +33,10 @@ def with_columns(dataset: Dataset, options: ReadOptions) -> Dataset:
     if not len(kept):
         raise DataError("No column is left. Check columns= and exclude= (--columns, --exclude).")
     values = np.asarray(Dataset(Selected(dataset.matrix, 1, aside))).T if len(aside) else ()
-    labels = Labels.of({names[i] if names else f"column {i + 1}": column for i, column in zip(aside, values, strict=True)})
-    note = f"{len(kept):,} of its {width:,} columns were chosen."
-    return replace(in_order(dataset, kept), labels=dataset.labels.beside(labels), notes=(*dataset.notes, note))
+    all_names = names or tuple(f"column {i + 1}" for i in range(width))
+    labels = dataset.labels.beside(Labels.of({all_names[i]: column for i, column in zip(aside, values, strict=True)}))
+    notes = (*dataset.notes, f"{len(kept):,} of its {width:,} columns were chosen.")
+    return replace(in_order(dataset, kept), labels=labels, notes=notes, file_columns=all_names)
 
 
 def in_order(dataset: Dataset, columns: np.ndarray) -> Dataset:
@@ -47,12 +48,15 @@ def with_rows(dataset: Dataset, options: ReadOptions) -> Dataset:
     """The chosen rows, in the file's order."""
     if options.rows is None:
         return dataset
-    kept = np.sort(positions(options.rows, dataset.shape[0], None, "row"))
+    return only_rows(dataset, np.sort(positions(options.rows, dataset.shape[0], None, "row")))
+
+
+def only_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
     return replace(
         dataset,
         matrix=Selected(dataset.matrix, 0, kept),
         labels=dataset.labels.taken(kept),
-        row_numbers=kept + 1,
+        row_numbers=kept + 1 if dataset.row_numbers is None else dataset.row_numbers[kept],
         notes=(*dataset.notes, f"{len(kept):,} of its {dataset.shape[0]:,} rows were chosen."),
     )
 
@@ -67,7 +71,10 @@ def stacked(datasets: Sequence[Dataset]) -> Dataset:
     labelled = any(dataset.labels for dataset in datasets)
     labels = [part.labels or _unlabelled(part.shape[0]) for part in parts] if labelled else []
     counts = listing([f"{dataset.shape[0]:,}" for dataset in datasets])
-    notes = (f"{len(datasets)} files were stacked, with {counts} rows.", *(note for part in parts for note in part.notes))
+    notes = (
+        f"{len(datasets)} files were stacked, with {counts} rows.",
+        *(note for part in parts for note in part.notes),
+    )
     return replace(
         first,
         matrix=Stacked([part.matrix for part in parts]),

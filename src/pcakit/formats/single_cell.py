@@ -10,7 +10,7 @@ import numpy as np
 from pcakit.errors import FileError
 from pcakit.formats.container import Variable
 from pcakit.formats.dataset import Dataset, Labels, unique_names
-from pcakit.formats.options import ReadOptions, terms
+from pcakit.formats.options import ReadOptions
 
 Objects = dict[str, Any]
 
@@ -37,18 +37,22 @@ def with_names(dataset: Dataset, cells: dict[str, Any], genes: Any | None) -> Da
     return replace(dataset, feature_names=names, labels=Labels.of(cells))
 
 
-def _open_10x(open_plain: Callable[[ReadOptions], Dataset], group: str, objects: Objects, options: ReadOptions) -> Dataset:
+def _open_10x(
+    open_plain: Callable[[ReadOptions], Dataset], group: str, objects: Objects, options: ReadOptions
+) -> Dataset:
     genes = _column(f"{group}/features/name", objects) or _column(f"{group}/gene_names", objects)
     dataset = with_names(open_plain(options), {"barcode": _column(f"{group}/barcodes", objects)}, genes)
     return replace(dataset, notes=("10x stores genes × cells; the cells were taken as rows.",))
 
 
-def _open_anndata(open_plain: Callable[[ReadOptions], Dataset], name: str, objects: Objects, options: ReadOptions) -> Dataset:
+def _open_anndata(
+    open_plain: Callable[[ReadOptions], Dataset], name: str, objects: Objects, options: ReadOptions
+) -> Dataset:
     genes = None if name.startswith("obsm/") else _index("raw/var" if name == "raw/X" else "var", objects)
     cells = {"cell": _index("obs", objects)}
     for column in map(str, objects["obs"].attrs.get("column-order", ())):
         values = _column(f"obs/{column}", objects)
-        if values and (isinstance(values[0], str) or column in terms(options.labels)):
+        if values and (isinstance(values[0], str) or column in options.wanted_labels):
             cells[column] = values
     return with_names(open_plain(options), {label: values for label, values in cells.items() if values}, genes)
 

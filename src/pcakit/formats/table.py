@@ -1,5 +1,6 @@
 """Rows of cells, from text or a workbook, into a matrix and its labels."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -58,9 +59,10 @@ class Table:
 
         self.data = [places[i] for i in self.roles.data]
         self.labels = [places[i] for i in self.roles.labels]
+        self._numeric_labels = [numeric[i] for i in self.roles.labels]
         self.blank = sorted(set(range(self.width)).difference(places))
         self.style = number_style((sample[i] for i in self.data), options.decimal, separator)
-        self.notes = layout.notes + self.roles.notes
+        self.notes = layout.notes
         if self.style.decimal == "," and options.decimal is None:
             self.notes.append("The decimal mark is a comma (--decimal says otherwise).")
         self._numbers = Spool(options.budget)
@@ -81,12 +83,23 @@ class Table:
 
     def append(self, batch: Batch) -> None:
         self._numbers.append(batch.numbers)
-        self._label_spool.append(batch.labels)
+        labels = batch.labels
+        if any(self._numeric_labels):
+            kinds = self._numeric_labels
+            labels = [[self._as_number(c) if n else c for c, n in zip(row, kinds, strict=True)] for row in labels]
+        self._label_spool.append(labels)
         self._rows += len(batch.numbers)
 
     def finish(self, notes: Sequence[str]) -> Dataset:
         matrix = self._numbers.matrix((self._rows, len(self.data)), DOUBLE)
-        return Dataset(matrix, self.roles.feature_names, self._label_spool.finish(), (*notes, *self.notes))
+        return self.roles.dataset(matrix, self._label_spool.finish(), (*notes, *self.notes))
+
+    def _as_number(self, text: str) -> str | float | None:
+        """A cell of a numeric label. Serial numbers that would lose zeros or digits stay text."""
+        number = self.style.parse(text)
+        if number is None or (text.isdigit() and text != f"{number:.15g}"):
+            return text
+        return None if math.isnan(number) else int(number) if number.is_integer() and abs(number) < 1e15 else number
 
     def _check_length(self, row: Row) -> None:
         cells = row.cells

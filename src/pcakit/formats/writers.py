@@ -143,7 +143,9 @@ def _number_lines(block: np.ndarray, separator: str) -> str:
     import pyarrow.csv
 
     sink = io.BytesIO()
-    pyarrow.csv.write_csv(pyarrow.table({"": _arrow(block.ravel())}), sink, pyarrow.csv.WriteOptions(include_header=False))
+    pyarrow.csv.write_csv(
+        pyarrow.table({"": _arrow(block.ravel())}), sink, pyarrow.csv.WriteOptions(include_header=False)
+    )
     text = np.frombuffer(sink.getbuffer(), np.uint8)
     text[np.flatnonzero(text == ord("\n")).reshape(block.shape)[:, :-1]] = ord(separator)
     return text.tobytes().decode().replace("nan", "NaN")
@@ -165,7 +167,9 @@ def _spreadsheet_safe(cell: Any) -> str:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     text = _label_text(cell)
     is_number = text[1:].replace(".", "", 1).isdecimal() or not isinstance(cell, str)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not (is_number and text[0] in "+-") else text
+    return (
+        f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not (is_number and text[0] in "+-") else text
+    )
 
 
 def _write_npy(path: Path, result: Result) -> None:
@@ -230,7 +234,9 @@ def _write_sheet(book: Any, result: Result) -> None:
     for place, name in enumerate(result.header):
         sheet.write_string(0, place, name, label_heading if place < lead else heading)
         texts = [name, *(_label_text(row[place]) for row in first_rows if place < lead)]
-        sheet.set_column(place, place, min(110, max(11, 2 + max(len(text.encode("gb18030", "replace")) for text in texts))))
+        sheet.set_column(
+            place, place, min(110, max(11, 2 + max(len(text.encode("gb18030", "replace")) for text in texts)))
+        )
     sheet.freeze_panes(1, min(lead, 1))
     line, formats = 0, []
 

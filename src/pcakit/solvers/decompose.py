@@ -33,7 +33,9 @@ class Decomposition(NamedTuple):
     scores: Callable[[], np.ndarray] | None
 
 
-def decompose(goal: Goal, solver: str = "auto", origin: np.ndarray | float = 0.0, stored_eps: float = 0.0) -> Decomposition:
+def decompose(
+    goal: Goal, solver: str = "auto", origin: np.ndarray | float = 0.0, stored_eps: float = 0.0
+) -> Decomposition:
     """The principal components of a view.
 
     `stored_eps` is the rounding of the stored values, and `origin` what was subtracted from them before the view.

@@ -13,7 +13,9 @@ from pcakit.data.view import OutOfRangeError
 Sums = dict[tuple[int, int], np.ndarray]
 
 
-def class_means(source: Source, classes: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def class_means(
+    source: Source, classes: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The means less an origin, and that origin, which keeps their digits under a large mean.
 
     `classes` numbers each row's class from 0. A class of weight 0 gets the origin.

@@ -26,7 +26,9 @@ def correlation(column: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> 
     return ratio((weights * both[:, 0]) @ both[:, 1:], lengths[0] * lengths[1:])
 
 
-def categories(classes: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def categories(
+    classes: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each category's mean scores and test values, and each component's correlation ratio η²."""
     sizes, total = np.bincount(classes, weights)[:, None], weights.sum()
     means = ratio(np.column_stack([np.bincount(classes, weights * column) for column in scores.T]), sizes)

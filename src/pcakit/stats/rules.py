@@ -144,7 +144,9 @@ class Minka(Rule):
                 pairs += np.log(1 / values[last] - 1 / values[:last]).sum()
                 with_noise = np.log(1 / noise[last] - 1 / values[: last + 1]).sum()
                 curvature[last] = pairs + (columns - last - 1) * with_noise + parameters[last] * np.log(rows)
-        evidence = prior + likelihood + (parameters + ranks) / 2 * np.log(2 * np.pi) - (curvature + ranks * np.log(rows)) / 2
+        evidence = (
+            prior + likelihood + (parameters + ranks) / 2 * np.log(2 * np.pi) - (curvature + ranks * np.log(rows)) / 2
+        )
         # The approximation fails from the first tie on, where the Hessian is singular.
         distinct = np.logical_and.accumulate(values[:-1] - values[1:] > 1e-10 * values[:-1])
         if distinct.any() and np.ptp(values[distinct.sum() :]) <= 1e-10 * values[-1]:

@@ -1,0 +1,3 @@
+from pcakit.cli import main
+
+raise SystemExit(main())

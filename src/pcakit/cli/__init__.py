@@ -1,0 +1,52 @@
+"""The command line: options in, text out."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+
+from pcakit.cli import applying, fitting, inspecting
+from pcakit.cli.parser import parse
+from pcakit.cli.session import open_session
+from pcakit.cli.terminal import prepare_streams, tell
+from pcakit.errors import OptionError, PCAError
+
+_COMMANDS = {
+    "fit": fitting.fit,
+    "transform": applying.transform,
+    "reconstruct": applying.reconstruct,
+    "check": applying.check,
+    "inspect": inspecting.inspect,
+    "choose": fitting.choose,
+    "impute": fitting.impute,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0 when done, 1 for bad data or a failed write, 2 for bad usage, 130 on Ctrl-C."""
+    prepare_streams()
+    options = parse(sys.argv[1:] if arguments is None else list(arguments))
+    if arguments is None and threading.current_thread() is threading.main_thread():
+        # Being told to stop then removes half-written files, as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with open_session(options) as session:
+            _COMMANDS[options.command](session)
+        sys.stdout.flush()
+    except PCAError as error:
+        tell(f"pcakit: {error}")
+        return 2 if isinstance(error, OptionError) else 1
+    except MemoryError:
+        tell("pcakit: The memory ran out. Set a smaller budget with --memory, or keep fewer components (-k).")
+        return 1
+    except KeyboardInterrupt:
+        tell("pcakit: Stopped.")
+        return 130
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            tell(f"pcakit: {error}")
+        # Python flushes standard output again as it exits, and would report the same failure with a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return 0

@@ -1,0 +1,117 @@
+"""`pcakit fit`, `pcakit choose` and `pcakit impute`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcakit.api import arguments, choosing, imputing
+from pcakit.api.fitting import Settings, fit_input
+from pcakit.api.inputs import Input
+from pcakit.api.notes import on_the_variances
+from pcakit.cli import pictures, summary
+from pcakit.cli.findings import Findings
+from pcakit.cli.results import RESULT_FORMATS, write_results
+from pcakit.cli.session import Session
+from pcakit.cli.terminal import show, show_json, table, tell
+from pcakit.errors import OptionError
+from pcakit.formats.options import positions, terms
+from pcakit.formats.selection import only_rows
+from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+
+
+def fit(session: Session) -> None:
+    options = session.options
+    settings = Settings(options.k, whiten=options.whiten, limits=options.limits, **_analysis(options))
+    plots = pictures.requested(options.plot)
+    outputs = [(options.scores, TABLE_WRITERS), (options.loadings, TABLE_WRITERS), (options.output, RESULT_FORMATS)]
+    outputs += [(options.model, (".npz",)), (options.report, (".html", ".htm"))]
+    class_file = [Path(options.class_means)] if options.class_means else []
+    session.check_outputs([*outputs, *((path, pictures.FORMATS) for _, path in plots)], class_file)
+    if options.device not in (None, "cpu"):
+        from pcakit.backend.device import backend_for
+
+        backend_for(options.device)  # a missing GPU is told before a long read
+
+    everything = _open(session, [str(term) for term in terms(options.supplementary)], options.color)
+    active, supplementary = _split_rows(session, everything)
+    _check_before_fitting(session, everything, settings)
+    model = fit_input(active, settings, options.weights, options.class_means).model
+    findings = Findings(model, options, everything, active, supplementary)
+
+    lines = [] if options.json else summary.fit_lines(findings)
+    if options.model:
+        model.save(options.model)
+    for path, result in ((options.scores, findings.scores), (options.loadings, findings.loadings)):
+        if path:
+            write_table(path, result(), session.job.budget)
+    if options.output:
+        write_results(options.output, findings, session.job.budget)
+    pictures.draw(findings, plots)
+
+    if options.json:
+        show_json(summary.fit_json(findings))
+        return
+    show(lines)
+    for note in model.notes:
+        if note not in on_the_variances(model):
+            tell(f"Note: {note}")
+    if written := [str(path) for path, _ in outputs if path] + [str(path) for _, path in plots]:
+        tell(f"Wrote {', '.join(written)}")
+
+
+def choose(session: Session) -> None:
+    options, opened = session.options, _open(session)
+    counts = choosing.choose(opened, weights=options.weights, class_means=options.class_means, **_analysis(options))
+    if options.json:
+        show_json({**summary.read_json(opened.dataset), "components": counts})
+        return
+    rows = [(rule, "n/a" if count is None else f"{count:,}", choosing.MEANINGS[rule]) for rule, count in counts.items()]
+    show([*summary.read_lines(opened.dataset), "", *table([("-k", "keeps", ""), *rows], left=(0, 2))])
+
+
+def impute(session: Session) -> None:
+    options = session.options
+    session.check_outputs([(options.output, TABLE_WRITERS)])
+    opened = session.open(session.read_options())
+    check_capacity(options.output, *opened.source.shape, session.job.budget)
+    imputing.impute(opened, options.k, scale=options.scale, to=options.output)
+    if options.json:
+        show_json(summary.read_json(opened.dataset))
+    else:
+        show(summary.read_lines(opened.dataset))
+        tell(f"Wrote {options.output}")
+
+
+def _analysis(options: argparse.Namespace) -> dict[str, Any]:
+    names = ("center", "scale", "missing", "column_weights", "solver", "tol", "seed")
+    return {name: getattr(options, name) for name in names}
+
+
+def _open(session: Session, aside: list[str] | None = None, shown: str | None = None) -> Input:
+    named = arguments.named_columns(session.options.weights, session.options.class_means)
+    return session.open(session.read_options([*(aside or ()), *named], shown=shown))
+
+
+def _split_rows(session: Session, everything: Input) -> tuple[Input, Input | None]:
+    """The rows that are fitted, and the supplementary ones."""
+    selection, dataset = session.options.supplementary_rows, everything.dataset
+    if selection is None:
+        return everything, None
+    if session.options.scheduler:
+        raise OptionError("With --scheduler, fit with --rows and place the others with pcakit transform.")
+    numbers = np.arange(1, dataset.shape[0] + 1) if dataset.row_numbers is None else dataset.row_numbers
+    aside = np.isin(numbers - 1, positions(selection, int(numbers[-1]), None, "row"))
+    active, others = (session.input_of(only_rows(dataset, np.flatnonzero(rows))) for rows in (~aside, aside))
+    return active, others
+
+
+def _check_before_fitting(session: Session, opened: Input, settings: Settings) -> None:
+    options, (rows, columns), dataset = session.options, opened.source.shape, opened.dataset
+    count = min(rows, columns) if settings.choice is None else settings.choice.fixed or 1
+    for path, height in ((options.scores, rows), (options.loadings, columns), (options.output, max(rows, columns))):
+        if path:
+            check_capacity(path, height, count, session.job.budget)
+    if options.color and options.color not in (dataset.feature_names or ()):
+        dataset.label_column(options.color)

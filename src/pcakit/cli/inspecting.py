@@ -1,0 +1,31 @@
+"""`pcakit inspect`: what is in a file, and how it would be read."""
+
+from typing import Any
+
+from pcakit.cli import summary
+from pcakit.cli.session import Session
+from pcakit.cli.terminal import show, show_json
+from pcakit.errors import UndecidedError, listing
+from pcakit.formats.reader import list_variables, read_files
+
+
+def inspect(session: Session) -> None:
+    options, reading = session.options, session.read_options()
+    variables = [variable for variable in list_variables(options.files[0], reading) if variable.name]
+    lines = [f"{options.files[0].name} holds", *(f"  {variable}" for variable in variables), ""] if variables else []
+    values: dict[str, Any] = {
+        "variables": [{"name": v.name, "shape": list(map(int, v.shape)), "kind": v.kind} for v in variables]
+    }
+    try:
+        dataset = read_files(options.files, reading)
+    except UndecidedError as question:  # which is what the user came to find out
+        lines.append(str(question))
+        values["notes"] = [str(question)]
+    else:
+        lines += summary.read_lines(dataset)
+        lines += [f"  Columns: {listing(dataset.feature_names, 30)}."] if dataset.feature_names else []
+        values |= summary.read_json(dataset) | {"dtype": str(dataset.dtype)}
+    if options.json:
+        show_json(values)
+    else:
+        show(lines)

@@ -1,0 +1,70 @@
+"""What every command shares: the budget, the progress bar, the cluster, and reading the files."""
+
+import argparse
+import importlib.util
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from pcakit.api.inputs import Input, in_model_order, open_input
+from pcakit.backend.memory import Budget
+from pcakit.cli.terminal import ProgressBar
+from pcakit.data.source import Job
+from pcakit.errors import OptionError
+from pcakit.formats.dataset import Dataset
+from pcakit.formats.options import ReadOptions
+from pcakit.formats.output import check_format, check_outputs
+from pcakit.formats.reader import read_files
+
+
+@dataclass(frozen=True)
+class Session:
+    options: argparse.Namespace
+    job: Job
+
+    def read_options(self, aside: Sequence[str] = (), **more: Any) -> ReadOptions:
+        given = {
+            field.name: getattr(self.options, field.name) for field in fields(ReadOptions) if field.name in self.options
+        }
+        return ReadOptions(**given, **more, budget=self.job.budget, progress=self.job.progress).also_labelled(aside)
+
+    def open(self, reading: ReadOptions) -> Input:
+        if not self.options.scheduler:
+            return self.input_of(read_files(self.options.files, reading), reading.expected)
+        from pcakit.api.lazy import worker_input
+
+        return worker_input(self.options.files, reading, self.job)
+
+    def input_of(self, dataset: Dataset, expected: Sequence[str] | None = None) -> Input:
+        return open_input(in_model_order(dataset, expected), self.job, device=getattr(self.options, "device", None))
+
+    def check_outputs(
+        self, outputs: Sequence[tuple[Path | None, Collection[str]]], also_read: Sequence[Path] = ()
+    ) -> None:
+        """Before the long work: each output that was asked for, with the extensions that it may have."""
+        paths = [path for path, _ in outputs if path is not None]
+        check_outputs(paths, [*self.options.files, *also_read])
+        for path, suffixes in outputs:
+            if path is not None:
+                check_format(path, suffixes)
+
+
+@contextmanager
+def open_session(options: argparse.Namespace) -> Iterator[Session]:
+    with ExitStack() as stack:
+        bar = ProgressBar() if sys.stderr.isatty() else None
+        if bar:
+            stack.callback(bar.close)
+        job = Job(Budget(options.memory), bar)
+        if options.scheduler:
+            if not importlib.util.find_spec("distributed"):
+                raise OptionError('--scheduler needs Dask. Install pcakit with its extra: pip install ".[dask]".')
+            if getattr(options, "device", None) not in (None, "cpu"):
+                raise OptionError("--scheduler and --device cannot be used together.")
+            from pcakit.data.cluster import connected
+
+            stack.enter_context(connected(options.scheduler))
+        yield Session(options, job)

@@ -1,0 +1,86 @@
+"""Writing to a terminal, in whatever encoding it has."""
+
+import codecs
+import io
+import json
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pcakit.errors import printable
+
+#: Stand-ins for pcakit's own symbols. A user's characters that the encoding lacks are shown as escapes.
+_PLAIN = {"×": "x", "²": "2", "χ": "chi", "█": "#", "…": "...", "−": "-", "–": "-", "±": "+-", "η": "eta"}
+#: Work that is done sooner than this, in seconds, shows no progress bar.
+_PATIENCE = 0.7
+
+
+def prepare_streams() -> None:
+    codecs.register_error("pcakit", _stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="pcakit")
+
+
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(_PLAIN.get(sign) or ascii(sign)[1:-1] for sign in error.object[error.start : error.end]), error.end
+
+
+def show(lines: Iterable[str]) -> None:
+    print("\n".join(map(printable, lines)))
+
+
+def show_json(values: dict[str, Any]) -> None:
+    print(json.dumps(values, default=lambda array: array.tolist(), allow_nan=False))
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """Aligned lines. The columns at `left` hold text; the others hold numbers."""
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        padding = " " * (widths[place] - cell_len(cell))
+        return cell + padding if place in left else padding + cell
+
+    return ["  ".join(padded(place, cell) for place, cell in enumerate(row)).rstrip() for row in cells]
+
+
+class ProgressBar:
+    """Shows the stage and the time that is left of it, once the work has proved long."""
+
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._bar: Any = None
+        self._stage: tuple[str, Any] | None = None
+
+    def __call__(self, stage: str, share: float) -> None:
+        if self._bar is None:
+            if time.monotonic() - self._started < _PATIENCE:
+                return
+            from rich import console, progress
+
+            columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()
+            remaining = progress.TimeRemainingColumn(), progress.TextColumn("left")
+            self._bar = progress.Progress(*columns, *remaining, console=console.Console(stderr=True), transient=True)
+            self._bar.start()
+        if self._stage is None or self._stage[0] != stage:
+            if self._stage is not None:
+                self._bar.remove_task(self._stage[1])
+            self._stage = stage, self._bar.add_task(stage, total=1, completed=share)
+        self._bar.update(self._stage[1], completed=share)
+        if share >= 1:
+            self.close()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+        self._bar = self._stage = None

@@ -1,0 +1,5 @@
+"""The HTML report."""
+
+from pcakit.page.building import report
+
+__all__ = ["report"]

@@ -1,0 +1,6 @@
+"""Figures of a model. Each function takes `ax=`, and returns the matplotlib axes."""
+
+from pcakit.plot.rows import biplot, outliers, scores
+from pcakit.plot.variables import correlation_circle, images, loadings, scree
+
+__all__ = ["biplot", "correlation_circle", "images", "loadings", "outliers", "scores", "scree"]
