@@ -58,7 +58,8 @@ def fitted_choice(choice: Choice | None, rows: int, columns: int, noun: str = "r
     elif (choice.fixed or 0) > most:
         raise DataError(
             f"n_components={choice.fixed} must be between 0 and min(n_samples, n_features)={most}: "
-            f"{counted(rows, noun)} of {counted(columns, 'column')} span no more directions. Ask for at most {most} (-k)."
+            f"{counted(rows, noun)} of {counted(columns, 'column')} span no more directions. "
+            f"Ask for at most {most} (-k)."
         )
     return choice
 

@@ -77,7 +77,8 @@ class Check:
 
     def __repr__(self) -> str:
         return (
-            f"{np.count_nonzero(self.outlier):,} of {counted(len(self.t2), 'row')} over a {100 * self.confidence:g}% limit: "
+            f"{np.count_nonzero(self.outlier):,} of {counted(len(self.t2), 'row')} "
+            f"over a {100 * self.confidence:g}% limit: "
             f"T² {self.t2_limit:.4g} ({self.t2_method}), Q {self.q_limit:.4g} ({self.q_method})"
         )
 

@@ -7,8 +7,12 @@ import numpy as np
 
 from pcakit.api.inputs import Input
 from pcakit.data.view import OutOfRangeError
-from pcakit.errors import counted, listing
+from pcakit.errors import DataError, counted, listing
 from pcakit.stats.gaps import Census, take_census
+
+
+class UnsquarableError(DataError):
+    """The values are finite, but their squares overflow or underflow."""
 
 
 @contextmanager
@@ -17,9 +21,8 @@ def locating_bad_cells(opened: Input, gaps_allowed: bool = False) -> Iterator[No
         yield
     except OutOfRangeError:
         refuse_bad_cells(opened, take_census(opened.source), gaps_allowed)
-        raise opened.error(
-            "Some values are too large or too small to be squared (beyond 1e±140). Change the units of those columns."
-        ) from None
+        message = "Some values are too large or too small to be squared (beyond 1e±140). Change their units, or scale."
+        raise UnsquarableError(*opened.error(message).args) from None
 
 
 def refuse_bad_cells(opened: Input, census: Census, gaps_allowed: bool) -> None:

@@ -1,13 +1,13 @@
 """`pcakit.fit`: from any input to a model. The estimator, the MATLAB functions and the command all come here."""
 
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcakit.api import arguments, notes
-from pcakit.api.faults import locating_bad_cells, refuse_bad_cells
+from pcakit.api.faults import UnsquarableError, locating_bad_cells, refuse_bad_cells
 from pcakit.api.inputs import Input, open_input
 from pcakit.api.model import Model, Run, require_something_left
 from pcakit.backend.memory import Budget
@@ -25,6 +25,7 @@ from pcakit.stats.class_means import class_means as means_by_class
 from pcakit.stats.gaps import MISSING, Filler, observed_means, take_census
 from pcakit.stats.imputation import fit_filler
 from pcakit.stats.running import Running
+from pcakit.data.units import in_own_units
 
 
 def fit(
@@ -117,6 +118,8 @@ class Settings:
             arguments.one_of("limits", self.limits, outliers.METHODS)
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 <= float(self.tol) < 1):
             raise OptionError(f"tol must be a relative error from 0 to below 1, such as 1e-3, not {self.tol!r}.")
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise OptionError(f"seed must be a whole number from 0, not {self.seed!r}.")
         self.choice = self.n_components if isinstance(self.n_components, Choice) else None
         self.choice = self.choice or arguments.parse_choice(self.n_components, self.seed)
 
@@ -151,12 +154,24 @@ def fit_input(opened: Input, settings: Settings, weights: Any = None, classes: A
         raise OptionError("Outlier limits describe rows, so they cannot be found for a fit of class means.")
     given = arguments.row_weights(weights, opened)
     numbered = None if classes is None else arguments.row_classes(classes, opened)[1]
-    with source.turn(), locating_bad_cells(opened, settings.missing != "error"):
-        rows = _without_gaps(opened, settings, given)
-        if numbered is not None:
-            rows = _by_class(rows, numbered, settings.center)
-        weighted = given is not None and numbered is None and given.min() < given.max()
-        return _decomposed(rows, settings, opened, source.dtype, weighted)
+    weighted = given is not None and numbered is None and given.min() < given.max()
+
+    def fitted(opened: Input) -> Fitted:
+        with source.turn(), locating_bad_cells(opened, settings.missing != "error"):
+            rows = _without_gaps(opened, settings, given)
+            if numbered is not None:
+                rows = _by_class(rows, numbered, settings.center)
+            return _decomposed(rows, settings, opened, source.dtype, weighted)
+
+    try:
+        return fitted(opened)
+    except UnsquarableError:
+        if not settings.scale:
+            raise
+    # Scaling makes units irrelevant, so the columns are fitted in units of their own size.
+    in_units, units = in_own_units(source)
+    result = fitted(replace(opened, source=in_units))
+    return result._replace(model=_from_units(result.model, units))
 
 
 def fit_running(state: Running, settings: Settings, stored: np.dtype, weighted: bool) -> Model:
@@ -206,9 +221,7 @@ def _without_gaps(opened: Input, settings: Settings, weights: np.ndarray | None)
     filler, way = Filler.of_means(means), "their columns' means"
     if how == "impute":
         choice = arguments.fitted_choice(settings.choice, row_weights.count, source.shape[1])
-        filler = fit_filler(
-            source, means, choice, lambda filled, shift: _view(filled, settings, row_weights, shift, True)
-        )
+        filler = fit_filler(source, means, choice, lambda filled: _view(filled, settings, row_weights, None, True))
         way = f"regularised iterative PCA with {counted(len(filler.axes), 'component')}"
     if not census.first_gap:
         return _Rows(source, row_weights, filler=filler)
@@ -225,7 +238,7 @@ def _by_class(rows: _Rows, classes: np.ndarray, center: bool) -> _Rows:
     if not center:
         means, origin = means + origin, np.zeros_like(origin)
     note = f"The axes are those of the means of {len(means):,} classes."
-    source = LocalSource(ArrayMatrix(means), rows.source.job)
+    source = LocalSource(ArrayMatrix(means), Job(rows.source.job.budget))
     return _Rows(
         source, RowWeights.equal(len(means)), (origin, 0.0), False, "class mean", rows.filler, (*rows.notes, note)
     )
@@ -234,8 +247,7 @@ def _by_class(rows: _Rows, classes: np.ndarray, center: bool) -> _Rows:
 def _decomposed(rows: _Rows, settings: Settings, opened: Input, stored: np.dtype, weighted: bool) -> Fitted:
     source, weights = rows.source, rows.weights
     choice = arguments.fitted_choice(settings.choice, weights.count, source.shape[1], rows.noun)
-    shift = rows.filler.mean if rows.filler and rows.noun == "row" and source.backend.shifts_freely else None
-    view = _view(source, settings, weights, shift, bool(settings.center) and not rows.centred_already)
+    view = _view(source, settings, weights, None, bool(settings.center) and not rows.centred_already)
     goal = Goal(view, choice, Promise.for_input(stored, settings.tol), settings.seed)
     with source.turn():
         stored_eps = float(np.finfo(stored).eps) if stored.kind == "f" else 0.0
@@ -262,7 +274,7 @@ def _decomposed(rows: _Rows, settings: Settings, opened: Input, stored: np.dtype
         centered=bool(settings.center),
         scaled=bool(settings.scale),
         whiten=bool(settings.whiten),
-        run=Run(found.solver, found.reason, source.job.passes, found.residual),
+        run=Run(found.solver, found.reason, opened.source.job.passes, found.residual),
         weighted=bool(weighted),
         column_weights=settings.column_weights,
         missing=settings.missing,
@@ -287,6 +299,16 @@ def _with_limits(model: Model, goal: Goal, settings: Settings) -> Model:
         lambda rows: _view(view.source, settings, rows, shift, view.center),
     )
     return replace(model, limits=limits, run=replace(model.run, passes=view.source.job.passes))
+
+
+def _from_units(model: Model, units: np.ndarray) -> Model:
+    filler = model.filler and replace(
+        model.filler, mean=model.filler.mean * units, factors=model.filler.factors / units
+    )
+    scale = np.where(model.column_variance > 0, model.scale * units, 1)
+    return replace(
+        model, mean=model.mean * units, mean_remainder=model.mean_remainder * units, scale=scale, filler=filler
+    )
 
 
 def _check_representable(variances: np.ndarray, dtype: np.dtype) -> None:

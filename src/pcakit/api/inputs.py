@@ -1,5 +1,6 @@
 """Recognises what the user passed, and makes a source of it. No library is imported to find that out."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.api.reading import paths_in
+from pcakit.api.reading import paths_in, read
 from pcakit.backend.host import HOST, Array, Backend
 from pcakit.data.local import LocalSource
 from pcakit.data.matrix import ArrayMatrix, Matrix
@@ -113,6 +114,8 @@ def open_input(
     if type(data) is np.ndarray and not (aside or reading or device):
         matrix = ArrayMatrix(_as_array(data))
         return Input(LocalSource(matrix, job), Dataset(matrix))
+    if unknown := [name for name in reading or () if name not in inspect.signature(read).parameters]:
+        raise OptionError(f"There is no option {listing(unknown)}. See help(pcakit.fit) and help(pcakit.read).")
     options = ReadOptions(**(reading or {}), expected=expected, shown=shown, budget=job.budget, progress=job.progress)
     options = options.also_labelled(aside)
     paths, library = paths_in(data), library_of(data)

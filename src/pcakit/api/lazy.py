@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from pcakit.errors import DataError, OptionError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.reader import read_files
+from pcakit.formats.typed import SAMPLE_ROWS
 
 
 class _Remote(Matrix):
@@ -47,7 +49,7 @@ def _frame_input(frame: Any, options: ReadOptions, job: Job) -> tuple[Source, Da
     """The first rows decide the columns' roles, by the rules for any dataframe."""
     from pcakit.api.frames import frame_dataset
 
-    head = frame.head(1000, npartitions=1, compute=False).compute()
+    head = frame.partitions[0].map_partitions(methodcaller("head", SAMPLE_ROWS)).compute()
     head = in_model_order(frame_dataset(head if len(head) else frame._meta_nonempty, options), options.expected)
     own_names = {str(name): name for name in frame.columns}
     if 0 in head.shape:

@@ -171,10 +171,8 @@ class Mapping:
     def _scorer(self, backend: Backend, stored: np.dtype) -> Scorer:
         variances, dtype, gains = self.variances, DOUBLE, None
         if self._result_type(stored) == SINGLE and backend.single_is_faithful and self.filler is None:
-            in_range = (
-                self.centring.factors is None
-                or ((self.centring.factors > 1e-18).all()
-                and (self.centring.factors < 1e18).all())
+            in_range = self.centring.factors is None or (
+                (self.centring.factors > 1e-18).all() and (self.centring.factors < 1e18).all()
             )
             if in_range and variances.min(initial=np.inf, where=variances > 0) > _SINGLE_SHARE * self.total_variance:
                 dtype = SINGLE

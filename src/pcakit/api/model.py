@@ -201,8 +201,8 @@ class Model:
     def _headline(self) -> str:
         how = ("scaled " if self.scaled else "") + ("" if self.centered else "uncentred ")
         return (
-            f"PCA of {self.n_samples:,} rows × {self.n_features:,} {how}columns: {counted(self.n_components, 'component')}, "
-            f"{self.explained_variance_ratio.sum():.1%} of the variance"
+            f"PCA of {self.n_samples:,} rows × {self.n_features:,} {how}columns: "
+            f"{counted(self.n_components, 'component')}, {self.explained_variance_ratio.sum():.1%} of the variance"
         )
 
     def _table(self) -> list[tuple[str, ...]]:

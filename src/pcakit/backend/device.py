@@ -14,7 +14,7 @@ import numpy as np
 
 from pcakit.backend import lapack
 from pcakit.backend.host import DOUBLE, Array, Backend, Rates
-from pcakit.errors import OptionError
+from pcakit.errors import OptionError, PCAError
 
 #: From the H100's data sheet, discounted; not measured.
 _GPU_RATES = Rates(
@@ -218,7 +218,7 @@ def backend_for(device: Any) -> DeviceBackend:
 
         if cupy.is_available() and int(index or 0) < cupy.cuda.runtime.getDeviceCount():
             return CupyBackend(int(index) if index else None)
-    raise OptionError(
+    raise PCAError(
         f"No GPU was found for device '{device}': it needs an NVIDIA GPU with its driver, and a CUDA build of "
         "PyTorch (pip install torch) or CuPy (pip install cupy-cuda12x)."
     )

@@ -70,7 +70,7 @@ def _sheets(findings: Findings) -> Iterator[Result]:
     if model.n_components and not findings.options.class_means:
         yield from _description_sheets(findings)
     method = [
-        *map(str.strip, summary.read_lines(dataset)),
+        *dataset.record,
         summary.method_line(model),
         *model.notes,
         "Variances divide by n − 1. Loadings are the unit axes times their standard deviations.",

@@ -62,9 +62,9 @@ class DaskSource(Source):
                     consume(result)
             self.job.report(min(1.0, (first + at_once) / len(parts)))
 
-    def sample(self, count: int) -> np.ndarray:
+    def _stored_sample(self, count: int) -> Array:
         first = next(rows for rows in self.array.chunks[0] if rows)
-        return _dense(self.array[: min(count, first)].compute())
+        return self.array[: min(count, first)].compute()
 
     def _cut(self, axis: int) -> dask.array.Array:
         """The array in chunks of whole rows or columns, none far larger than Dask's default."""
@@ -159,10 +159,6 @@ def _apply(shared: _Opaque, values: Array, rows: slice, columns: slice) -> Any:
 def _merge_copy(merge: Callable[[Result, Result], Result], first: Result, *others: Result) -> Result:
     # A task's inputs may be used again after a worker is lost, so they must stay as they are.
     return reduce(merge, others, copy.deepcopy(first))
-
-
-def _dense(values: Array) -> np.ndarray:
-    return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
 
 
 def _client() -> Any:

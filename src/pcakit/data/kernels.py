@@ -24,6 +24,8 @@ class Part(NamedTuple):
     result: Array | None
     #: While measuring, arrays of (shift, sums, squares) × columns: one in all for blocks of rows, else one a block.
     measured: list[Array]
+    #: Of a product over rows, the weighted sums of the scores: 0 but for rounding, which the view then removes.
+    drift: Array = 0
 
 
 class _Tile(NamedTuple):
@@ -93,9 +95,11 @@ class Kernels:
         tile = self._tile(block)
         if self.axis == ROWS:
             scores = tile.values @ vectors
-            if centre is not None:
-                scores -= centre if tile.roots is None else tile.roots[:, None] * centre
-            return Part(tile.values.T @ scores, [])
+            if centre is None:
+                return Part(tile.values.T @ scores, [])
+            scores -= centre if tile.roots is None else tile.roots[:, None] * centre
+            drift = self.backend.put(self._roots_or_ones(block)) @ self.backend.put(scores)
+            return Part(tile.values.T @ scores, [], drift)
         scores = tile.values.T @ vectors
         if (factors := self._factors(block, [])) is not None:
             scores *= (factors * factors)[:, None]
@@ -110,7 +114,7 @@ class Kernels:
 
     def add(self, first: Part, second: Part) -> Part:
         result = None if first.result is None else self.backend.add(first.result, second.result)
-        return Part(result, self._join(first.measured, second.measured))
+        return Part(result, self._join(first.measured, second.measured), first.drift + second.drift)
 
     def stack(self, first: Part, second: Part) -> Part:
         stacked = self.backend.xp.concat([first.result, second.result], axis=0)

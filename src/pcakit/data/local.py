@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pcakit.backend import threads
-from pcakit.backend.host import HOST, Backend
+from pcakit.backend.host import HOST, Array, Backend
 from pcakit.data.matrix import ArrayMatrix, Matrix
 from pcakit.data.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
 
@@ -57,13 +57,11 @@ class LocalSource(Source):
     def scan(self, sweep: Sweep, step: Callable[[Block], Result], consume: Callable[[Result], None]) -> None:
         self._run(sweep, step, list, consume)
 
-    def sample(self, count: int) -> np.ndarray:
+    def _stored_sample(self, count: int) -> Array:
         rows, columns = self.shape
         if isinstance(self.matrix, ArrayMatrix) and not isinstance(self.matrix.values, np.memmap):
-            values = self.matrix.values[:: -(-rows // count)]
-        else:
-            values = self.matrix.read(slice(0, min(count, rows)), slice(0, columns))
-        return values if isinstance(values, np.ndarray) else self.backend.get(self.backend.dense(values))
+            return self.matrix.values[:: -(-rows // count)]
+        return self.matrix.read(slice(0, min(count, rows)), slice(0, columns))
 
     def _run(
         self,

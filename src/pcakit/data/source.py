@@ -97,8 +97,16 @@ class Source(ABC):
         """Hand the result of `step` on each block to `consume`, in order, in this thread."""
 
     @abstractmethod
+    def _stored_sample(self, count: int) -> Array:
+        """Up to `count` rows as they are stored, spread over the matrix where that is cheap."""
+
     def sample(self, count: int) -> np.ndarray:
-        """Up to `count` rows on the host, spread over the matrix where that is cheap. It is not a pass."""
+        """A few rows on the host, in float64, to guess a shift from. It is not a pass."""
+        values = self._stored_sample(count)
+        if self.maps:
+            block = Block(values, slice(0, values.shape[0]), slice(0, self.shape[1]))
+            values = next(visit(block, Sweep(ROWS, count), self.maps, lambda tile: tile.values))
+        return np.asarray(self.backend.get(self.backend.dense(values)), float)
 
     def turn(self) -> AbstractContextManager[Any]:
         """Hold the cores that passes over this source use, between passes too."""

@@ -153,7 +153,10 @@ class CentredView:
             centre = backend.put(vectors @ backend.put(self.moments.offset), dtype) if self.center else None
         step = partial(kernels.product, backend.put(vectors, dtype).T, centre)
         sweep = Sweep(axis, max(2 * _CACHED_ENTRIES // order, 8 * count), 8 * order * count)
-        images = backend.put(self.source.fold(sweep, step, kernels.add).result).T
+        part = self.source.fold(sweep, step, kernels.add)
+        images = backend.put(part.result).T
+        if centre is not None:
+            images -= part.drift[:, None] * backend.put(self.moments.offset)
         return self._centred(images) if axis == COLUMNS else self._times_factors(images)
 
     def map_back(self, left: Array, dtype: np.dtype) -> np.ndarray:
@@ -226,7 +229,7 @@ class CentredView:
         )
 
     def _sample(self) -> np.ndarray:
-        return self.source.sample(min(256, max(_SAMPLE_ROWS, _SAMPLE_ENTRIES // self.shape[1]))).astype(DOUBLE)
+        return self.source.sample(min(256, max(_SAMPLE_ROWS, _SAMPLE_ENTRIES // self.shape[1])))
 
     def _guess_shift(self, dtype: np.dtype) -> np.ndarray | None:
         sample = self._sample()

@@ -1,6 +1,7 @@
 """What reading gives: a lazy matrix, its labels, and a record of how it was read."""
 
 import json
+import re
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -162,6 +163,11 @@ class Dataset:
         kind = f"{self.dtype}" if self.matrix.nonzeros is None else f"sparse {self.dtype}"
         origin = listing([path.name for path in self.paths], 3) + (f" ({self.variable})" if self.variable else "")
         return f"{origin or 'data'}: {self.shape[0]:,} rows × {self.shape[1]:,} columns, {kind}"
+
+    @property
+    def record(self) -> list[str]:
+        """What was read, for a reader who is not at the command line and has no use for its options."""
+        return [f"{self.headline()}.", *(re.sub(r" \(--[^)]*\)", "", note) for note in self.notes)]
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, (self.headline(), *(f"  {note}" for note in self.notes))))

@@ -56,7 +56,7 @@
       hovermode: "closest",
       font: { family: "system-ui, sans-serif", size: 13 },
     };
-    Plotly.react(plot, traces(colouring), layout, { responsive: true, displayModeBar: false, showTips: false });
+    Plotly.react(plot, traces(colouring), layout, { responsive: true, displayModeBar: false, showTips: false, typesetMath: false });
   }
 
   [across, up, colour].forEach((select) => select.addEventListener("change", draw));

@@ -28,9 +28,11 @@ def figures(
 ) -> list[Picture]:
     if not model.n_components:
         return []
+    grouped = model.n_components > 1 and getattr(points.colouring(color), "groups", None)
+    alike = "Rows that lie close together are alike." + " An ellipse holds about 95% of its group." * bool(grouped)
     pictures = [
         _picture("Scree", "How much each component holds, and how that adds up.", partial(plot.scree, model)),
-        _picture("Scores", "Rows that lie close together are alike.", partial(plot.scores, model, points, color=color)),
+        _picture("Scores", alike, partial(plot.scores, model, points, color=color)),
     ]
     if image_shape:
         draw = partial(plot.images, model, image_shape, order=image_order)

@@ -12,6 +12,8 @@ from pcakit.plot.style import GREY, INK, SMALL, literal, short
 _REACHES = (4, 11, 20, 31, 44, 60)
 _TURNS = np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180])
 _PADDING = 1.2
+#: Where along the line to a label it is tested against other labels.
+_ALONG = np.linspace(0.15, 0.9, 10)
 
 
 def place_labels(
@@ -46,13 +48,17 @@ def place_labels(
         offsets = direction * (reach[:, None] - _PADDING) * unit + half * np.clip(1.5 * direction, -1, 1)
         boxes = np.hstack([anchor + offsets - half, anchor + offsets + half])
         free = (boxes[:, :2] >= frame[:2]).all(axis=1) & (boxes[:, 2:] <= frame[2:] + 8 * unit).all(axis=1)
+        lines = anchor + offsets[:, None] * _ALONG[:, None]
         for box in taken:
             free &= (boxes[:, :2] > box[2:]).any(axis=1) | (boxes[:, 2:] < box[:2]).any(axis=1)
+            free &= (reach == _REACHES[0]) | ~((lines > box[:2]) & (lines < box[2:])).all(axis=2).any(axis=1)
         if not free.any():
             continue
         covered = ((marks > boxes[:, None, :2] - unit) & (marks < boxes[:, None, 2:] + unit)).all(axis=2).sum(axis=1)
         best = int(np.argmin(np.where(free, np.arange(len(boxes)) + 14 * np.minimum(covered, 4), np.inf)))
         taken.append(boxes[best])
+        if reach[best] > _REACHES[0]:
+            marks = np.vstack([marks, lines[best], lines[best]])
         leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 2}
         ax.annotate(
             label,

@@ -43,8 +43,8 @@ def chosen(model: Model, components: int | Sequence[int], count: int | None = No
     numbers = [components] if isinstance(components, int) else list(components)
     if not numbers or len(numbers) != (count or len(numbers)) or not all(1 <= n <= model.n_components for n in numbers):
         raise OptionError(
-            f"This figure needs {counted(count or 1, 'component')}, numbered from 1, but {numbers} was asked of a model "
-            f"with {model.n_components}. Keep more (-k), or choose others."
+            f"This figure needs {counted(count or 1, 'component')}, numbered from 1, but {numbers} was asked of "
+            f"a model with {model.n_components}. Keep more (-k), or choose others."
         )
     return [number - 1 for number in numbers]
 

@@ -30,12 +30,10 @@ def scree(model: Model, *, ax: Axes | None = None) -> Axes:
     shown = min(known, max(15, int(1.3 * kept)))
     shares = 100 * model.spectrum[:shown] / (model.total_variance or 1)
     numbers, reached = np.arange(1, len(shares) + 1), np.cumsum(shares)
-    if shown <= _MOST_BARS:
-        each = ax.bar(
-            numbers, shares, 0.75, color=[style.BLUE if number <= kept else style.FAINT for number in numbers]
-        )
-    else:
-        each = ax.stairs(shares, np.append(numbers, shown + 1) - 0.5, fill=True, color=style.BLUE)  # type: ignore[assignment]
+    colours = [style.BLUE if number <= kept else style.FAINT for number in numbers]
+    each = ax.bar(
+        numbers, shares, 0.75 if shown <= _MOST_BARS else 1, color=colours, snap=False, rasterized=shown > 200
+    )
     (line,) = ax.plot(numbers, reached, color=style.ACCENT, marker="o" if shown <= _MOST_BARS else "", markersize=3.5)
     handles, labels = [each, line], ["Each component", "Cumulative"]
     if 0 < kept < known or (kept and reached[-1] < 99.95):

@@ -27,7 +27,7 @@ def class_means(
     origin = np.zeros(columns)
     if source.backend.shifts_freely:
         with np.errstate(all="ignore"):
-            sample = source.sample(max(1, min(16, 2**20 // columns))).astype(DOUBLE)
+            sample = source.sample(max(1, min(16, 2**20 // columns)))
             origin = np.nan_to_num(shift_from(np, sample, source.dtype), posinf=0, neginf=0)
     axis = ROWS if columns <= rows else COLUMNS
     sweep = Sweep(axis, max(16, 2**20 // source.shape[1 - axis]), 8 * count * columns * (axis == ROWS))

@@ -49,7 +49,9 @@ def observed_means(source: Source, weights: np.ndarray | None) -> tuple[Census, 
     """The census, and each column's mean over the cells that it has: exact for a constant column."""
     pivot = None
     if source.backend.shifts_freely:
-        pivot = np.nan_to_num(np.fmax.reduce(source.sample(64).astype(DOUBLE)), posinf=0, neginf=0)
+        pivot = np.nan_to_num(
+            np.fmax.reduce(source.sample(max(1, min(64, 2**20 // source.shape[1])))), posinf=0, neginf=0
+        )
     census = take_census(source, weights, pivot)
     for attempt in range(2):
         means = census.totals[2] / np.maximum(census.totals[1], np.finfo(float).tiny) + (0 if pivot is None else pivot)
@@ -120,7 +122,8 @@ class Filler:
         places = columns + block.columns.start
         numbers = self.mean[places]
         if len(self.axes):
-            latents = self._latents(backend, block) if self.latents is None else self.latents[block.rows]
+            whole_rows = self.latents is None or block.values.shape[1] == len(self.mean)
+            latents = self._latents(backend, block) if whole_rows else self.latents[block.rows]  # type: ignore[index]
             expected = sum(latents[rows, i] * axis[places] for i, axis in enumerate(self.axes))
             numbers = numbers + expected / np.where(self.factors > 0, self.factors, 1)[places]
         return backend.filled(block.values, rows, columns, numbers)

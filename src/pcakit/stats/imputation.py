@@ -22,15 +22,13 @@ _PROMISE = Promise(1e-9, 1e-8, DOUBLE)
 _LEAST_NOISE = 1e-10
 
 
-def fit_filler(
-    source: Source, means: np.ndarray, choice: Choice, view_of: Callable[[Source, np.ndarray], CentredView]
-) -> Filler:
-    """`view_of(source, shift)` centres, scales and weighs the filled data as the final fit will."""
+def fit_filler(source: Source, means: np.ndarray, choice: Choice, view_of: Callable[[Source], CentredView]) -> Filler:
+    """`view_of(source)` centres, scales and weighs the filled data as the final fit will."""
     filler, wide = Filler.of_means(means), source.shape[1] > source.shape[0]
-    count = _count(view_of(filler.applied(source), means), choice)
+    count = _count(view_of(filler.applied(source)), choice)
     before = None
     for _ in range(MOST_ROUNDS):
-        view = view_of(filler.applied(source, wide), filler.mean)
+        view = view_of(filler.applied(source, wide))
         found = decompose(Goal(view, Count(count + 1), _PROMISE))
         values, axes = found.values[:count], found.axes[:count]
         noise = max(_noise(view, found.values, count), _LEAST_NOISE * found.values[0], np.finfo(float).tiny)

@@ -65,7 +65,8 @@ def _distances(residuals: Residuals, inverse: np.ndarray, block: Block) -> np.nd
     backend = residuals.backend
     scores, left = residuals(block.values)
     squares = backend.get(scores) ** 2
-    return np.stack([squares @ inverse, backend.get(backend.column_squares(left.T)), squares.sum(axis=1)])
+    q = backend.get(backend.xp.einsum("ij,ij->i", left, left))
+    return np.stack([squares @ inverse, q, squares.sum(axis=1)])
 
 
 def q_shares(residuals: Residuals, values: np.ndarray) -> np.ndarray:

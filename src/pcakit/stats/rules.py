@@ -149,7 +149,7 @@ class Minka(Rule):
         )
         # The approximation fails from the first tie on, where the Hessian is singular.
         distinct = np.logical_and.accumulate(values[:-1] - values[1:] > 1e-10 * values[:-1])
-        if distinct.any() and np.ptp(values[distinct.sum() :]) <= 1e-10 * values[-1]:
+        if 0 < distinct.sum() < len(distinct) and np.ptp(values[distinct.sum() :]) <= 1e-10 * values[-1]:
             return int(distinct.sum())  # what follows is perfectly even noise
         return int(np.argmax(evidence[distinct])) + 1 if distinct.any() else 0
 

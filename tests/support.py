@@ -1,0 +1,73 @@
+"""Matrices with a chosen spectrum, and the accuracy promise as an assertion."""
+
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+IRIS = ROOT / "examples" / "iris.csv"
+FIXTURES = ROOT / "tests" / "fixtures"
+SOLVERS = ("covariance", "gram", "svd", "krylov")
+EPS = np.finfo(float).eps
+
+
+def with_spectrum(rows, columns, deviations, seed=0):
+    """Centred data whose components have exactly these standard deviations."""
+    rng = np.random.default_rng(seed)
+    left = rng.standard_normal((rows, len(deviations)))
+    left = np.linalg.qr(left - left.mean(axis=0))[0]
+    right = np.linalg.qr(rng.standard_normal((columns, len(deviations))))[0]
+    return left * (np.asarray(deviations) * np.sqrt(rows - 1)) @ right.T
+
+
+def decaying(rows, columns, seed=0, dtype=float):
+    data = with_spectrum(rows, columns, 1 / np.arange(1, min(rows - 1, columns) + 1), seed) * np.sqrt(columns)
+    data += np.random.default_rng(seed).uniform(-3, 3, columns)
+    return (np.rint(12 * data) if np.dtype(dtype).kind == "i" else data).astype(dtype)
+
+
+def standardised(data, center=True, scale=False, weights=None):
+    """Z with ZᵀZ the exact covariance, worked out in extended precision, and each column's rounding scale r."""
+    values = np.asarray(data).astype(np.longdouble)
+    weights = np.ones(len(values)) if weights is None else np.asarray(weights, float)
+    size = np.sqrt(np.average(values**2, axis=0, weights=weights))
+    if center:
+        values -= values[np.argmax(weights)]
+        values -= np.average(values, axis=0, weights=weights)
+    values *= np.sqrt(weights / (weights.sum() - weights @ weights / weights.sum()))[:, None]
+    if scale:
+        deviation = np.sqrt((values**2).sum(axis=0))
+        deviation[deviation == 0] = 1
+        values, size = values / deviation, size / deviation
+    return values.astype(float), size.astype(float)
+
+
+def assert_keeps_promise(model, data, **options):
+    data = np.asarray(data)
+    single = data.dtype.kind == "f" and data.itemsize <= 4
+    variance_error, residual_error = (1e-4, 1e-3) if single else (1e-9, 1e-6)
+    assert model.components.dtype == model.explained_variance.dtype == (np.float32 if single else np.float64)
+    z, size = standardised(data, **options)
+    _, exact, exact_axes = np.linalg.svd(z, full_matrices=False)
+    axes, variances = model.components.astype(float), model.explained_variance.astype(float)
+    count, largest = len(axes), exact[0]
+    exact = exact[:count]
+    stored_eps = np.finfo(data.dtype).eps if data.dtype.kind == "f" else 0
+    floor = np.maximum(50 * EPS * largest, stored_eps * np.linalg.norm(exact_axes[:count] * size, axis=1))
+    real = exact > 1.5 * floor
+
+    assert (np.abs(np.sqrt(variances) - exact) <= variance_error / 2 * exact + 50 * EPS * largest)[real].all()
+    assert (np.sqrt(variances[~real]) <= 3 * floor.max(initial=0)).all()
+    residuals = np.linalg.norm(axes @ z.T @ z - variances[:, None] * axes, axis=1)
+    allowed = residual_error * variances + 50 * np.finfo(model.components.dtype).eps * largest**2
+    assert (residuals <= allowed)[real].all()
+    np.testing.assert_allclose(axes @ axes.T, np.eye(count), atol=2e-5 if single else 1e-10)
+    assert (axes.max(axis=1, initial=0) >= -axes.min(axis=1, initial=0) * (1 - 1e-5)).all()
+    assert (np.diff(variances) <= 0).all()
+    np.testing.assert_allclose(model.total_variance, (z**2).sum(), rtol=variance_error)
+
+
+def aligned(actual, wanted):
+    """`actual` with its columns' signs turned to those of `wanted`."""
+    actual = np.asarray(actual)
+    return actual * np.sign(np.nansum(actual * np.asarray(wanted, float), axis=0))

@@ -1,0 +1,140 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import scipy.stats
+import sklearn.decomposition
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+from support import IRIS, assert_keeps_promise, decaying, with_spectrum
+
+import pcakit
+from pcakit import PCA
+
+ATTRIBUTES = "components_", "explained_variance_", "explained_variance_ratio_", "singular_values_", "mean_"
+ATTRIBUTES += "noise_variance_", "n_components_", "n_samples_", "n_features_in_"
+
+
+@estimator_checks.parametrize_with_checks([PCA(2)])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_set_output_transform_polars",
+        "check_global_output_transform_pandas",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_get_feature_names_out_error",
+        "check_dataframe_column_names_consistency",
+    ],
+)
+def test_checks_that_check_estimator_leaves_out(check):
+    getattr(estimator_checks, check)("PCA", PCA(2))
+
+
+@pytest.mark.parametrize("solver", ["auto", "full", "covariance_eigh", "arpack", "randomized"])
+@pytest.mark.parametrize(
+    ("shape", "count"), [((60, 8), 3), ((60, 8), None), ((60, 8), 0.9), ((60, 8), "mle"), ((8, 30), 3)]
+)
+def test_agrees_with_scikit_learn(shape, count, solver):
+    data = decaying(*shape)
+    ours, theirs = (
+        PCA(count, svd_solver=solver).fit(data),
+        sklearn.decomposition.PCA(count, svd_solver="full").fit(data),
+    )
+    for name in ATTRIBUTES:
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-9)
+    for name in ("transform", "score_samples", "score"):
+        assert_allclose(getattr(ours, name)(data), getattr(theirs, name)(data), atol=1e-8)
+    assert_allclose(ours.get_covariance(), theirs.get_covariance(), atol=1e-9)
+    assert_allclose(ours.get_precision(), theirs.get_precision(), atol=1e-8)
+
+
+@given(st.integers(20, 200), st.integers(2, 15), st.integers(0, 999))
+def test_mle_agrees_with_scikit_learn(rows, columns, seed):
+    rng = np.random.default_rng(seed)
+    data = rng.standard_normal((rows, columns)) * rng.choice([1, 1, 1.5, 4], columns)
+    assert PCA("mle").fit(data).n_components_ == sklearn.decomposition.PCA("mle").fit(data).n_components_
+
+
+def test_the_likelihood_is_in_the_data_s_units_whatever_the_scaling_and_whitening():
+    data = decaying(60, 6) * np.arange(1, 7)
+    pca = PCA(2, scale=True, whiten=True).fit(data)
+    assert_allclose(np.diag(PCA(scale=True, whiten=True).fit(data).get_covariance()), data.var(axis=0, ddof=1))
+    assert_allclose(
+        pca.score_samples(data), scipy.stats.multivariate_normal(pca.mean_, pca.get_covariance()).logpdf(data)
+    )
+
+
+def test_pipeline_search_and_pickle():
+    iris = pd.read_csv(IRIS)
+    data, species = iris.iloc[:, :4], iris.Species
+    pipeline = make_pipeline(PCA(scale=True).set_output(transform="pandas"), LogisticRegression())
+    search = pickle.loads(pickle.dumps(GridSearchCV(pipeline, {"pca__n_components": [1, 0.99]}).fit(data, species)))
+    assert search.score(data, species) > 0.95
+    assert list(search.best_estimator_[0].transform(data)) == ["pca0", "pca1", "pca2"]
+    with pytest.raises(ValueError, match="Species"):
+        PCA().fit(iris)
+
+
+def test_attributes_changed_by_hand_take_effect():
+    data = decaying(30, 4)
+    pca = PCA().fit(data)
+    scores = pca.transform(data)
+    pca.components_[0] *= -1
+    pca.components_ = pca.components_[:2]
+    assert_allclose(pca.transform(data), scores[:, :2] * [-1, 1])
+
+
+@given(
+    cuts=st.lists(st.integers(1, 59), max_size=40, unique=True),
+    columns=st.sampled_from([3, 12, 90]),
+    mean=st.sampled_from([0, 1e7]),
+    scale=st.booleans(),
+    weighted=st.booleans(),
+)
+def test_partial_fit_is_exact_for_any_split(cuts, columns, mean, scale, weighted):
+    data = with_spectrum(60, columns, np.logspace(0, -7, min(columns, 12))) + mean
+    data[:, 1] = 0.1
+    weights = np.arange(60) % 4 + 0.5 if weighted else None
+    pca = PCA(min(columns, 12), scale=scale)
+    for rows in np.split(np.arange(60), sorted(cuts)):
+        pca.partial_fit(data[rows], sample_weight=weights[rows] if weighted else None)
+    assert_keeps_promise(pca.model_, data, scale=scale, weights=weights)
+    assert_allclose(pca.mean_, np.average(data, axis=0, weights=weights), atol=1e-14)
+
+
+def test_partial_fit_defers_the_decomposition_and_keeps_a_small_state():
+    data, pca = decaying(3000, 10, dtype=np.float32), PCA(5)
+    pca.partial_fit(data[:1])
+    with pytest.raises(NotFittedError, match="enough rows"):
+        pca.transform(data)
+    for batch in np.array_split(data[1:], 100):
+        pca.partial_fit(scipy.sparse.csr_array(batch))
+    assert "components_" not in vars(pca)
+    assert len(pickle.dumps(pca)) < 5000
+    assert_keeps_promise(pickle.loads(pickle.dumps(pca)).model_, data)
+    assert_allclose(pca.transform(data), pcakit.fit(data, 5).transform(data), atol=1e-4)
+
+
+@pytest.mark.parametrize("count", [None, "mle", 0.9, "parallel", 7])
+def test_partial_fit_chooses_k_as_fit_does(count):
+    data, pca = decaying(40, 7), PCA(count)
+    data[:, 2] = data[:, 0] + data[:, 1]
+    for row in data:
+        pca.partial_fit(row[None])
+    assert_allclose(pca.explained_variance_, PCA(count).fit(data).explained_variance_)

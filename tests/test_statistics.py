@@ -1,0 +1,209 @@
+"""Choosing k, weights, gaps, class means, meaning and rotation."""
+
+import dask.array
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from support import IRIS, SOLVERS, aligned, assert_keeps_promise, decaying
+
+import pcakit
+from pcakit.stats import imputation
+from pcakit.stats.rules import omega
+
+
+def planted(rows, columns, rank, rng, noise=1.0):
+    signal = rng.standard_normal((rows, rank)) @ np.linalg.qr(rng.standard_normal((columns, rank)))[0].T
+    return np.sqrt(columns) * signal + noise * rng.standard_normal((rows, columns))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("rule", ["kaiser", "parallel", "gavish-donoho", "mle"])
+def test_rules_find_a_planted_rank(rule, solver, rng):
+    assert pcakit.fit(planted(300, 30, 4, rng), rule, solver=solver).n_components == 4
+
+
+def test_rules_on_wide_data_and_in_one_table(rng):
+    data = planted(40, 300, 3, rng)
+    counts = pcakit.choose(data)
+    assert counts["parallel"] == counts["gavish-donoho"] == 3
+    assert counts["mle"] is None
+    assert all(pcakit.fit(data, rule).n_components == count for rule, count in counts.items() if count)
+
+
+def test_a_rule_that_finds_nothing_keeps_one_and_says_so(rng):
+    model = pcakit.fit(rng.standard_normal((200, 20)), "gavish-donoho")
+    assert model.n_components == 1
+    assert "no component" in model.notes[0]
+
+
+def test_the_threshold_for_unknown_noise_is_the_published_one():
+    assert omega(1) == pytest.approx(2.858, abs=1e-3)
+    assert omega(0.5) == pytest.approx(0.56 / 8 - 0.95 / 4 + 1.82 / 2 + 1.43, abs=0.02)
+
+
+@given(
+    st.lists(st.integers(0, 4), min_size=12, max_size=12).filter(lambda w: np.count_nonzero(w) > 4),
+    st.sampled_from(SOLVERS),
+)
+def test_whole_weights_are_repeated_rows(weights, solver):
+    data = decaying(12, 5)
+    model, repeated = (
+        pcakit.fit(data, 3, weights=weights, solver=solver),
+        pcakit.fit(np.repeat(data, weights, axis=0), 3),
+    )
+    assert_allclose(model.components, repeated.components, atol=1e-8)
+    assert_allclose(model.explained_variance_ratio, repeated.explained_variance_ratio)
+    assert_keeps_promise(pcakit.fit(data, 3, weights=np.array(weights) * 1e-9, solver=solver), data, weights=weights)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_column_weights(solver):
+    data, weights = decaying(30, 4), np.array([4, 1, 0, 0.25])
+    model = pcakit.fit(data, 3, scale=True, column_weights=weights, solver=solver)
+    by_hand = data / data.std(axis=0, ddof=1) * np.sqrt(weights)
+    assert_allclose(model.transform(data), pcakit.fit(by_hand, 3).transform(by_hand), atol=1e-9)
+    assert_allclose(model.reconstruct(data)[:, [0, 1, 3]], data[:, [0, 1, 3]])
+
+
+@pytest.fixture
+def gappy(rng):
+    data = planted(120, 12, 2, rng, noise=0.1) + 1e6
+    return data, np.where(rng.random(data.shape) < 0.08, np.nan, data)
+
+
+def test_dropping_and_means(gappy):
+    data = gappy[1]
+    complete = ~np.isnan(data).any(axis=1)
+    dropped = pcakit.fit(data, 2, missing="drop", scale=True)
+    assert_keeps_promise(dropped, data[complete], scale=True)
+    assert dropped.n_samples == complete.sum()
+    assert (np.isnan(dropped.transform(data)) == ~complete[:, None]).all()
+    filled, model = np.where(np.isnan(data), np.nanmean(data, axis=0), data), pcakit.fit(data, 2, missing="mean")
+    assert_allclose(model.transform(data), pcakit.fit(filled, 2).transform(filled), atol=1e-8)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("missing", ["drop", "mean", "impute"])
+def test_a_constant_column_with_gaps_stays_constant(missing, wrap):
+    data = decaying(300, 5)
+    data[:, 0], data[:100, 0] = 0.1, np.nan
+    assert pcakit.fit(wrap(data), 2, scale=True, missing=missing).total_variance == pytest.approx(4)
+
+
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose], ids=["tall", "wide"])
+def test_imputing_recovers_the_gaps_and_touches_nothing_else(gappy, turn):
+    truth, data = map(turn, gappy)
+    filled, gaps = pcakit.impute(data, 2), np.isnan(data)
+    assert (filled[~gaps] == data[~gaps]).all()
+    assert np.sqrt(np.mean((filled - truth)[gaps] ** 2)) < 0.2
+    for solver in SOLVERS:
+        model = pcakit.fit(data, 2, missing="impute", solver=solver)
+        assert_allclose(model.transform(data), pcakit.fit(filled, 2).transform(filled), atol=1e-6)
+
+
+def test_imputing_keeps_the_input_s_kind(gappy, tmp_path):
+    data = gappy[1]
+    wanted = pcakit.impute(data, 2)
+    frame = pcakit.impute(pd.DataFrame(data).assign(name="x"), 2)
+    assert list(frame) == [*range(12), "name"]
+    assert_allclose(frame.iloc[:, :12], wanted, rtol=1e-12)
+    assert_allclose(pcakit.impute(scipy.sparse.csr_matrix(data), 2).toarray(), wanted, rtol=1e-12)
+    assert_allclose(pcakit.impute(dask.array.from_array(data, (60, 6)), 2).compute(), wanted, rtol=1e-12)
+    pcakit.impute(data, 2, to=tmp_path / "filled.npy")
+    assert_allclose(np.load(tmp_path / "filled.npy"), wanted, rtol=1e-12)
+
+
+def test_an_imputation_that_does_not_settle_is_an_error(gappy, monkeypatch):
+    monkeypatch.setattr(imputation, "MOST_ROUNDS", 2)
+    with pytest.raises(pcakit.ConvergenceError, match="fewer components"):
+        pcakit.impute(gappy[1], 2)
+
+
+@pytest.mark.parametrize("shape", [(300, 8), (40, 500)])
+def test_class_means_count_once_each_and_take_one_pass(shape, rng):
+    data, labels = decaying(*shape) + 1e8, rng.choice(list("abcde"), shape[0], p=[0.4, 0.15, 0.15, 0.15, 0.15])
+    centred = data - data[0]
+    means = np.array([centred[labels == label].mean(axis=0) for label in "abcde"])
+    model = pcakit.fit(data, 3, class_means=labels, scale=True)
+    assert_keeps_promise(model, means, scale=True)
+    assert_allclose(model.transform(data), pcakit.fit(means, 3, scale=True).transform(centred), atol=1e-7)
+    assert model.run.passes == 1
+
+
+@pytest.mark.parametrize(("name", "fitted"), [("vars", 41), ("inds", 36)])
+def test_factominer(name, fitted, expected, shared):
+    r, table = expected(f"factominer_decathlon_sup_{name}"), pd.read_csv(shared / "data/decathlon.csv", index_col=0)
+    model = pcakit.fit(table.iloc[:fitted, :10], 5, scale=True)
+    others = table.iloc[fitted:] if fitted < 41 else None
+    found = pcakit.describe(model, table.iloc[:fitted], supplementary="11-13", supplementary_rows=others)
+    signs = np.sign((model.components.T * r["svd_V"]).sum(axis=0))
+    to_n = np.sqrt(fitted / (fitted - 1))  # FactoMineR divides by n
+    categories = found.supplementary_categories
+    pairs = [
+        (found.variables.correlation * signs, r["var"]["cor"]),
+        (found.variables.cos2, r["var"]["cos2"]),
+        (found.variables.contribution, r["var"]["contrib"]),
+        (found.rows.scores * signs * to_n, r["ind"]["coord"]),
+        (found.rows.cos2, r["ind"]["cos2"]),
+        (found.rows.contribution, r["ind"]["contrib"]),
+        (found.supplementary_variables.correlation * signs, r["quanti_sup"]["cor"]),
+        (categories.scores * signs * to_n, r["quali_sup"]["coord"]),
+        (categories.cos2, r["quali_sup"]["cos2"]),
+        (categories.v_test * signs, r["quali_sup"]["v.test"]),
+        (categories.eta2["Competition"], r["quali_sup"]["eta2"][0]),
+    ]
+    if others is not None:
+        pairs += [(found.supplementary_rows.scores * signs * to_n, r["ind_sup"]["coord"])]
+        pairs += [(found.supplementary_rows.cos2, r["ind_sup"]["cos2"])]
+    for actual, wanted in pairs:
+        assert_allclose(actual, wanted, atol=1e-9)
+    assert list(found.rows.cos2.index) == r["ind"]["names"]
+
+
+def test_description_by_its_definitions(rng):
+    iris, weights = pd.read_csv(IRIS), rng.uniform(0.5, 2, 150)
+    model = pcakit.fit(iris, weights=weights, whiten=True)
+    found = pcakit.describe(
+        model, iris, weights=weights, supplementary={"again": iris["Petal.Length"], "kind": iris.Species}
+    )
+    both = np.cov(np.column_stack([iris.iloc[:, :4], found.rows.scores]).T, aweights=weights)
+    assert_allclose(found.variables.correlation, (both / np.sqrt(np.outer(np.diag(both), np.diag(both))))[:4, 4:])
+    assert_allclose(
+        found.supplementary_variables.correlation.loc["again"], found.variables.correlation.loc["Petal.Length"]
+    )
+    assert_allclose([*found.rows.contribution.sum(), *found.variables.contribution.sum()], 100)
+    assert_allclose([*found.rows.cos2.sum(axis=1), *found.supplementary_categories.cos2.sum(axis=1)], 1)
+    assert found.leading["PC1"][0][0] == "Petal.Length"
+
+
+@pytest.mark.parametrize(
+    ("method", "key", "error"), [("varimax", "varimax_converged", 1e-6), ("promax", "promax", 3e-3)]
+)
+def test_rotation_as_in_r(method, key, error, expected, shared):
+    r, path = expected("r_rotation_mtcars"), shared / "data/mtcars.csv"
+    rotated, wanted = pcakit.rotate(pcakit.fit(path, 3, scale=True), method), r[key]
+    loadings = np.array(wanted["loadings"])[:, np.argsort(wanted["ss_loadings"])[::-1]]
+    assert_allclose(aligned(rotated.loadings, loadings), loadings, atol=error)
+    if method == "varimax":
+        scores = r["psych_principal"]["scores_first5"]
+        assert_allclose(aligned(rotated.transform(path)[:5], scores), scores, atol=3e-3)
+
+
+@given(st.sampled_from(["varimax", "quartimax", "promax"]), st.integers(1, 6), st.integers(0, 99))
+def test_rotation_changes_the_axes_but_not_the_fit(method, count, seed):
+    data = decaying(40, 9, seed)
+    model = pcakit.fit(data, count)
+    rotated = pcakit.rotate(model, method)
+    scores = rotated.transform(data)
+    assert_allclose(model.loadings @ rotated.rotation, rotated.loadings, atol=1e-12)
+    assert_allclose(scores @ rotated.loadings.T + model.mean, model.reconstruct(data), atol=1e-9)
+    assert_allclose(scores.T @ scores / 39, rotated.correlation, atol=1e-9)
+    assert_allclose(np.diag(rotated.correlation), 1)
+    if method != "promax":  # at a maximum, the criterion's gradient is symmetric
+        unit = rotated.loadings / np.linalg.norm(rotated.loadings, axis=1, keepdims=True)
+        gradient = unit.T @ (unit**3 - (method == "varimax") * unit * (unit**2).mean(axis=0))
+        assert_allclose(gradient, gradient.T, atol=1e-9)

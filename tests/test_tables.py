@@ -1,0 +1,274 @@
+"""Tables as people really save them."""
+
+import datetime
+import gzip
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import pcakit
+from pcakit.formats import text, workbook
+
+VALUES = [[1.5, -2, 1234.25], [4.25, 0.5, 6], [7, 8.125, -9], [2, 3.5, 0.75]]
+CLEAN = "name,a,b,c\nw,1.5,-2,1234.25\nx,4.25,0.5,6\ny,7,8.125,-9\nz,2,3.5,0.75\n"
+CONTINENTAL = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return pcakit.read(path, **options)
+
+    return read
+
+
+UNTIDY = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "spaces": CLEAN.replace(",", "   "),
+    "decimal commas": CONTINENTAL,
+    "decimal commas and spaces": CONTINENTAL.replace(";", " "),
+    "grouped": CONTINENTAL.replace("1234", "1.234"),
+    "quoted and grouped": CLEAN.replace("1234.25", '"$1,234.25"'),
+    "per cent and minus": CLEAN.replace("0.5", "50%").replace("-2", "−2").replace("-9", "(9)"),
+    "declared": "sep=;\n" + CONTINENTAL,
+    "titles": "Results of run 7\nDate:,2024\n\n" + CLEAN,
+    "padded title": "Results,,,\n,,,\n" + CLEAN,
+    "comments": "# made by hand, twice\n" + CLEAN.replace("y,", "# a remark\ny,"),
+    "units": CLEAN.replace("\nw", "\n,cm,cm,kg\nw"),
+    "blank rows": CLEAN.replace("\ny", "\n\n,,,\ny") + "\n\n",
+    "blank columns": "".join(f",{line.replace(',', ',,', 1)},\n" for line in CLEAN.splitlines()),
+    "some trailing separators": CLEAN.replace("6\n", "6,,\n"),
+    "footer": CLEAN + "Total,14.75,10.125,1232\n\nSource: made up\n",
+    "carriage returns": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.replace("\n", "\r\n").strip(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("content", UNTIDY.values(), ids=UNTIDY)
+def test_untidy_forms_give_the_clean_table(content, read):
+    table = read(content)
+    assert_array_equal(table.load(), VALUES)
+    assert table.feature_names == ("a", "b", "c")
+    assert table.labels.column("name").tolist() == list("wxyz")
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [
+        ("温度,湿度,压力", "gbk"),
+        ("溫度,濕度,壓力", "big5"),
+        ("温度,しつど,圧力", "shift_jis"),
+        ("Größe,Länge,t °C", "cp1252"),
+    ],
+)
+def test_encodings(header, encoding, read):
+    table = read(f"{header}\n{'1.5,2,7' + chr(10)}{('3,4.5,5' + chr(10)) * 5000}".encode(encoding))
+    assert table.feature_names == tuple(header.split(","))
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "shape"),
+    [
+        ("5,0,0,255\n0,0,13,0\n4,0,0,0\n", None, (3, 4)),
+        ("1,2,3\n4,5,6\n7,8,9\n", None, (3, 3)),
+        ("1,2\n2,4\n3,5\n4,9\n", None, (4, 2)),
+        ("0,1,2\n.5,.1,.7\n.3,.9,.2\n", ("0", "1", "2"), (2, 3)),
+        (",0,1\n0,.5,.7\n1,.3,.2\n2,.4,.1\n", ("0", "1"), (3, 2)),
+        ("y,900,902,904\n85,.5,.1,.7\n86,.3,.9,.2\n", ("y", "900", "902", "904"), (2, 4)),
+        ('"a" "b"\n"Fiat 128" 5 7\n"Merc 230" 3 9\n', ("a", "b"), (2, 2)),
+        ("# a b\n1.0e0 5.0e0\n4.0e0 2.0e0\n", ("a", "b"), (2, 2)),
+        ("id,a,b\n1,5,7\n2,3,9\n3,4,4\n", ("a", "b"), (3, 2)),
+        ("day,a,a\n2024-01-05,5,7\n2024-01-06,3,9\n", ("a", "a.1"), (2, 2)),
+        (
+            "                  mpg cyl\nMazda RX4        21.0   6\nHornet 4 Drive   21.4   6\nValiant          18.1\n",
+            ("mpg", "cyl"),
+            (3, 2),
+        ),
+        ("a\n1.5\n2\n9\n", ("a",), (3, 1)),
+    ],
+)
+def test_headers_and_labels(content, names, shape, read):
+    table = read(content)
+    assert (table.feature_names, table.shape) == (names, shape)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("8.125", "n.d."), "'n.d.' in line 4, column 'b'"),
+        (CLEAN.replace("1.5,-2,1234.25", "-,-,-"), "'-' in line 2"),
+        ("1.5,oops,3\n4,5,6.5\n7,1,9\n2,2,2\n", "'oops' in line 1.*--header"),
+        (CLEAN + CLEAN, "'a' in line 6"),
+        (CLEAN.replace(",6\n", "\n"), "Line 3 has 3 cells"),
+        (CLEAN.replace(",6\n", ",6,5\n"), "Line 3 has 5 cells"),
+        (CLEAN + "Wyom", "Line 6 has 1 cell"),
+        ("a;b\n1,234;2,345\n3,456;4,567\n", "--decimal"),
+        ("1,2,3\n4,1,7\n2,9,5\n", "--header or --no-header"),
+        ("a,b\n", "no table of numbers"),
+        ("", "empty"),
+        (gzip.compress(CLEAN.encode() * 9)[:-20], "cut short"),
+        (bytes(range(256)) * 4, "neither text"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(content, message, read):
+    with pytest.raises(pcakit.PCAError, match=rf"table\.csv: .*{message}"):
+        read(content)
+
+
+def test_every_guess_can_be_overruled(read):
+    assert read("1,2,3\n4,1,7\n2,9,5\n", header=True).shape == (2, 3)
+    assert read("0,1,2\n.5,.1,.7\n.3,.9,.2\n", header=False).shape == (3, 3)
+    assert read("a;b\n1,234;2,345\n3,456;4,567\n", decimal=".").load()[0, 0] == 1234
+    assert read("a:b\n1:5\n4:2\n", separator=":").shape == (2, 2)
+    assert read(UNTIDY["footer"].split("\n\n")[0], footer=False).shape == (5, 3)
+    assert read("9,9,9,9\n" + CLEAN, skip=1).shape == (4, 3)
+    assert read("id,a,b\n1,5,7\n2,3,9\n3,4,4\n", columns="1-3").shape == (3, 3)
+    assert read(CLEAN.replace("8.125", "n.d."), exclude="b").feature_names == ("a", "c")
+
+
+def test_missing_values(read):
+    table = read("a,b\n1,\n5,NA\n2,NaN\n7,N/A\n3,#N/A\n9,null\n4,?\nNA,NA\n8,1\n")
+    assert np.isnan(table.load()).sum(axis=0).tolist() == [1, 8]
+
+
+def test_selection_and_transposition(read):
+    table = read(CLEAN, columns="c,2", rows="2-3", labels="b")
+    assert_array_equal(table.load(), [[6, 4.25], [-9, 7]])
+    assert list(table.labels.rows()) == [["x", 0.5], ["y", 8.125]]
+    turned = read(CLEAN, transpose=True, exclude="x")
+    assert (turned.feature_names, turned.labels.column("label").tolist()) == (("w", "y", "z"), list("abc"))
+    assert_array_equal(turned.load(), np.delete(VALUES, 1, axis=0).T)
+    with pytest.raises(pcakit.DataError, match="no column named 'd'"):
+        read(CLEAN, exclude="d")
+
+
+def test_stacked_files_are_matched_by_name(tmp_path):
+    (tmp_path / "1.csv").write_text("a,b\n1,5\n7,2\n")
+    (tmp_path / "2.csv").write_text("b,who,a\n3,me,4\n")
+    (tmp_path / "3.csv").write_text("b,c\n3,4\n")
+    table = pcakit.read([tmp_path / "1.csv", tmp_path / "2.csv"])
+    assert (table.load().tolist(), table.labels.column("who").tolist()) == ([[1, 5], [7, 2], [4, 3]], ["", "", "me"])
+    with pytest.raises(pcakit.DataError, match="column a, c"):
+        pcakit.read([tmp_path / "1.csv", tmp_path / "3.csv"])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(
+    seed=st.integers(0, 999),
+    separator=st.sampled_from([",", ";", "\t", " "]),
+    comma=st.booleans(),
+    label=st.sampled_from(["s{}", "第{}行", 'two\nlines, "{}"']),
+    untidy=st.booleans(),
+)
+def test_long_files_read_back_exactly(read, monkeypatch, seed, separator, comma, label, untidy):
+    monkeypatch.setattr(text, "_HEAD_BLOCK", 2000)
+    monkeypatch.setattr(text, "_BLOCK", 3000)
+    rng = np.random.default_rng(seed)
+    values = rng.standard_normal((400, 3)) * 10.0 ** rng.integers(-8, 9, (400, 3))
+    values[rng.integers(400, size=5), 1] = np.nan
+    names = [("s{}" if separator == " " else label).format(row) for row in range(400)]
+    content = pd.DataFrame(values, names, list("abc")).to_csv(
+        sep=separator, decimal="," if comma else ".", na_rep="NA", index_label="id"
+    )
+    if untidy:
+        content = content.replace("NA", " NA " if separator != " " else "?") + "\nSource: nowhere\n"
+    table = read(content)
+    assert_array_equal(table.load(), values)
+    assert table.labels.column("id").tolist() == names
+
+
+def test_faults_far_into_a_file_are_located(read):
+    lines = ["a,b"] + ["1.5,2.25", "3,7"] * 400_000
+    lines[700_001] = "1.5,two"
+    with pytest.raises(pcakit.DataError, match="'two' in line 700002, column 'b'"):
+        read("\n".join(lines))
+
+
+def test_an_endless_line_is_refused(read, monkeypatch):
+    monkeypatch.setattr(text, "MOST_LINE", 10_000)
+    with pytest.raises(pcakit.FileError, match="limit of 10,000 characters"):
+        read(gzip.compress(b"1," * 1_000_000))
+
+
+def write_workbook(path, *sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets:
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_an_untidy_workbook(tmp_path):
+    body = [[None, datetime.date(2024, 1, day + 1), *row] for day, row in enumerate(VALUES)]
+    body[1][2] = " 4.25 "
+    rows = [[], [None, "Results for 2024"], [], [None, "day", 900, 902, 904], *body[:2], [], *body[2:]]
+    path = write_workbook(tmp_path / "b.xlsx", ("Notes", [["Read me"], ["version", 2]]), ("数据", rows))
+    table = pcakit.read(path)
+    assert_array_equal(table.load(), VALUES)
+    assert (table.variable, table.feature_names) == ("数据", ("900", "902", "904"))
+    assert table.labels.column("day")[0] == "2024-01-01"
+    rows[5][3] = "broken"
+    with pytest.raises(pcakit.DataError, match="'broken' in row 6, column '902'"):
+        pcakit.read(write_workbook(path, ("a", rows)))
+
+
+def test_several_sheets_need_a_choice(tmp_path):
+    path = write_workbook(tmp_path / "b.xlsx", ("one", VALUES), ("two", VALUES[:3]))
+    with pytest.raises(pcakit.DataError, match=r"one \(4 × 3 cells\), two"):
+        pcakit.read(path)
+    assert pcakit.read(path, variable="two").shape == (3, 3)
+
+
+def test_workbooks_that_would_exhaust_memory_are_refused(tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = 1, 2
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(pcakit.MemoryBudgetError, match="row 1,048,576 and column 16,384"):
+        pcakit.read(tmp_path / "far.xlsx")
+    monkeypatch.setattr(workbook, "MOST_UNPACKED", 10**6)
+    with zipfile.ZipFile(write_workbook(tmp_path / "b.xlsx", ("a", VALUES)), "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/padding.xml", " " * 10**6)
+    with pytest.raises(pcakit.FileError, match="over the limit"):
+        pcakit.read(tmp_path / "b.xlsx")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+def test_typed_tables_follow_the_same_rules(suffix, tmp_path):
+    def saved(frame):
+        getattr(frame, f"to_{suffix}")(tmp_path / f"t.{suffix}")
+        return tmp_path / f"t.{suffix}"
+
+    frame = pd.DataFrame(
+        {"id": [1, 2, 3], "a": pd.array([4, None, 6], "Int8"), "b": ["1.5", "2", "9"], "who": list("xyz")}
+    )
+    table = pcakit.read(saved(frame))
+    assert_array_equal(table.load(), [[4, 1.5], [np.nan, 2], [6, 9]])
+    assert list(table.labels.rows()) == [(1, "x"), (2, "y"), (3, "z")]
+    with pytest.raises(pcakit.DataError, match="'oops' in row 2, column 'b'"):
+        pcakit.read(saved(frame.assign(b=["1.5", "oops", "9"])))
+
+
+def test_a_column_of_embeddings(tmp_path, rng):
+    values = rng.standard_normal((50, 6)).astype(np.float32)
+    pyarrow.parquet.write_table(pa.table({"id": range(50), "vector": list(values)}), tmp_path / "e.parquet")
+    table = pcakit.read(tmp_path / "e.parquet")
+    assert (table.dtype, table.labels.names, table.feature_names[1]) == (np.float32, ("id",), "vector[1]")
+    model = pcakit.fit(table, 2)
+    np.testing.assert_allclose(model.transform(tmp_path / "e.parquet"), model.transform(values), atol=1e-6)
