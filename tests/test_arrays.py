@@ -195,6 +195,7 @@ def sound_files(tmp_path_factory):
     (folder / "e.mat").write_bytes(OCTAVE)
     write_trs(folder / "a.trs", X.astype("i2"))
     np.save(folder / "a.npy", X)
+    scipy.io.mmwrite(folder / "a.mtx", SPARSE / 7)
     scipy.sparse.save_npz(folder / "a.npz", SPARSE, compressed=False)
     table = pd.DataFrame(X / 4, list("uvwxyz"), list("abcd"))
     (folder / "a.csv").write_text("A title\n" + table.to_csv(sep=";", decimal=",") + "\nNote: made up\n")

@@ -1,5 +1,6 @@
 """Budgets, passes, threads and the plan."""
 
+import contextlib
 import gc
 import tempfile
 import threading
@@ -132,14 +133,13 @@ def test_sizes_and_container_limits(tmp_path, monkeypatch):
     assert memory._container_limits() == [3_000_000_000]
 
 
-@pytest.mark.parametrize("limit", [1, 2])
+@pytest.mark.parametrize("limit", [None, 1, 2])
 def test_fits_at_once_agree_and_restore_the_thread_limits(limit):
     data = decaying(3000, 420)
-    with threadpoolctl.threadpool_limits(limit):
-        alone = pcakit.fit(data, 0.9)
+    with threadpoolctl.threadpool_limits(limit) if limit else contextlib.nullcontext(), ThreadPoolExecutor(4) as pool:
         before = threadpoolctl.threadpool_info()
-        with ThreadPoolExecutor(4) as pool:
-            models = list(pool.map(lambda _: pcakit.fit(data, 0.9), range(8)))
+        alone = pool.submit(pcakit.fit, data, 0.9).result()
+        models = list(pool.map(lambda _: pcakit.fit(data, 0.9), range(8)))
         assert threadpoolctl.threadpool_info() == before
     assert {model.components.tobytes() for model in models} == {alone.components.tobytes()}
     assert_keeps_promise(alone, data)

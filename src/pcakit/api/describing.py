@@ -119,7 +119,11 @@ def describe(
         others = model.mapping.open(supplementary_rows, Job())
         description = replace(description, supplementary_rows=_rows(model, others, *_placed(model, others)))
 
-    columns = _columns(supplementary, len(scores)) if given else opened.dataset.label_columns(names)
+    columns = (
+        _columns(supplementary, len(scores))
+        if given
+        else {name: opened.dataset.labels.column(name) for name in opened.dataset.label_names(names)}
+    )
     scores = np.nan_to_num(scores)
     if numeric := {name: column for name, column in columns.items() if column.dtype.kind in "iuf"}:
         values = np.array([meaning.correlation(column, scores, shares) for column in numeric.values()])

@@ -32,15 +32,20 @@ class Input:
     dataset: Dataset
     #: The dataframe that results should resemble, if it was one.
     frame: Any = None
+    #: Numeric columns that were set aside for a purpose, such as weights, and do not label the results.
+    unlisted: tuple[str, ...] = ()
 
     @property
     def row_labels(self) -> Labels:
         """A dataframe's index, and the label columns."""
+        labels = self.dataset.labels
+        if self.unlisted:
+            labels = labels.only([name for name in labels.names if name not in self.unlisted])
         if self.frame is None:
-            return self.dataset.labels
+            return labels
         from pcakit.api.frames import index_labels
 
-        return index_labels(self.frame).beside(self.dataset.labels)
+        return index_labels(self.frame).beside(labels)
 
     @property
     def frame_notes(self) -> tuple[str, ...]:

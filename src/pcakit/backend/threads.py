@@ -39,6 +39,11 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _blas_limit() -> int:
+    """0 where BLAS has no limit that can be read, as with Apple's."""
+    return min((library.num_threads for library in _blas().lib_controllers), default=0)
+
+
 def allowed() -> int:
     """The cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -57,9 +62,11 @@ def turn() -> Iterator[None]:
         return
     try:
         with _turn:
-            _held.cores = min((library.num_threads for library in _blas().lib_controllers), default=allowed())
+            _held.cores = _blas_limit() or allowed()
             if _held.cores > 1:
                 with _blas().limit(limits=1):
+                    if _blas_limit() > 1:  # threadpoolctl leaves it to another thread that set it first
+                        _held.cores = 1
                     yield
                 return
         yield  # on one core, as in a joblib or Dask worker, there is no limit to change and no need to wait

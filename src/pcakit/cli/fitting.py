@@ -1,6 +1,7 @@
 """`pcakit fit`, `pcakit choose` and `pcakit impute`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,15 @@ def _analysis(options: argparse.Namespace) -> dict[str, Any]:
 
 def _open(session: Session, aside: list[str] | None = None, shown: str | None = None) -> Input:
     named = arguments.named_columns(session.options.weights, session.options.class_means)
-    return session.open(session.read_options([*(aside or ()), *named], shown=shown))
+    aside = [*(aside or ()), *named]
+    opened = session.open(session.read_options(aside, shown=shown))
+    dataset = opened.dataset
+    first_row = dict(zip(dataset.labels.names, next(dataset.labels.rows(), ()), strict=False))
+    working = {*dataset.label_names(aside), shown} - set(dataset.label_names(session.options.labels))
+    return replace(
+        opened,
+        unlisted=tuple(name for name, cell in first_row.items() if name in working and not isinstance(cell, str)),
+    )
 
 
 def _split_rows(session: Session, everything: Input) -> tuple[Input, Input | None]:
@@ -104,7 +113,7 @@ def _split_rows(session: Session, everything: Input) -> tuple[Input, Input | Non
     numbers = np.arange(1, dataset.shape[0] + 1) if dataset.row_numbers is None else dataset.row_numbers
     aside = np.isin(numbers - 1, positions(selection, int(numbers[-1]), None, "row"))
     active, others = (session.input_of(only_rows(dataset, np.flatnonzero(rows))) for rows in (~aside, aside))
-    return active, others
+    return replace(active, unlisted=everything.unlisted), replace(others, unlisted=everything.unlisted)
 
 
 def _check_before_fitting(session: Session, opened: Input, settings: Settings) -> None:

@@ -136,20 +136,18 @@ class Dataset:
     def dtype(self) -> np.dtype:
         return self.matrix.dtype
 
-    def label_columns(self, selection: Selection | None) -> dict[str, np.ndarray]:
-        """Labels, by their names or by their columns' numbers in the file."""
-        names: list[str] = []
+    def label_names(self, selection: Selection | None) -> list[str]:
+        """Of labels that are given by name, or by their columns' numbers in the file."""
+        names, columns = [], self.file_columns
         for term in terms(selection, self.labels.names):
-            if term in self.labels.names or not self.file_columns:
+            if term in self.labels.names or not columns:
                 names.append(str(term))
             else:
-                names += [
-                    self.file_columns[i] for i in positions([term], len(self.file_columns), self.file_columns, "column")
-                ]
-        return {name: self.labels.column(name) for name in names}
+                names += [columns[i] for i in positions([term], len(columns), columns, "column")]
+        return names
 
     def label_column(self, name: str) -> np.ndarray:
-        return next(iter(self.label_columns([name]).values()))
+        return self.labels.column(self.label_names([name])[0])
 
     def load(self) -> Any:
         """All the numbers, as a NumPy array or, from a sparse file, a SciPy sparse array."""

@@ -93,7 +93,7 @@ def _merit(dialect: Dialect, sample: str) -> tuple[float, int]:
 
 def _gutters(text: str) -> tuple[int, ...]:
     """Positions that are blank on every line, where splitting at spaces would give rows of unequal length."""
-    lines = [line.rstrip() for line in text.split("\n")[:1000] if line.strip()]
+    lines = [line.rstrip() for line in text.split("\n")[:1000] if line.strip() and not line.startswith("#")]
     numeric = [
         line
         for line in lines

@@ -56,7 +56,7 @@ class _Hdf5Matrix(Matrix):
 
 
 def variables(path: Path, options: ReadOptions) -> list[Variable]:
-    file = h5py.File(path, "r", locking=False)
+    file = h5py.File(path, "r")
     # Visiting follows hard links only. Everything is looked up here afterwards, never in the file.
     objects: dict[str, Any] = {}
     file.visititems(objects.__setitem__)

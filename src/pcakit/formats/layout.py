@@ -20,6 +20,8 @@ _TOTAL = re.compile(
 )
 #: A spreadsheet's error, a serial number or a colour.
 _NO_COMMENT = re.compile(r"#(N/A|[\w/]+[!?]|\d+|[0-9a-fA-F]{6})")
+#: A mark, a lead such as "Source:", or a sentence.
+_FOOTNOTE = re.compile(r"^[#*]|^[^\d:]+:( |$)|^\D+：|([^\W\d]+,? ){3}")
 #: So many numbers in order are no accident.
 _ORDERED_RUN = 8
 
@@ -127,7 +129,8 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, noun: str) -> Layout:
 def without_footer(rows: list[Row], options: ReadOptions, noun: str) -> tuple[list[Row], list[str]]:
     """The last rows of a table, less any footnotes and totals, and a note of those."""
     end = len(rows)
-    while options.footer and end > 1 and rows[end - 1].filled == 1 and Kind.WORD in rows[end - 1].kinds:
+    usual = Counter(len(row.cells) for row in rows[-40:] if Kind.NUMBER in row.kinds).most_common(1)
+    while options.footer and usual and end > 1 and _is_prose(rows[end - 1], usual[0][0]):
         end -= 1
     # A lone word may also be the label of a row that was cut short, so a footnote must stand apart or look like one.
     while end < len(rows) and not _starts_footnotes(rows[end], rows[end - 1]):
@@ -139,15 +142,18 @@ def without_footer(rows: list[Row], options: ReadOptions, noun: str) -> tuple[li
     return rows[:end], notes
 
 
+def _is_prose(row: Row, usual_length: int) -> bool:
+    kinds = [kind for kind in row.kinds if kind is not Kind.BLANK]
+    if len(row.cells) == usual_length:
+        return set(kinds) == {Kind.WORD} and (
+            len(kinds) == 1 or not any(map(_PLACEHOLDER.fullmatch, map(str, row.cells)))
+        )
+    return kinds[0] is Kind.WORD and kinds.count(Kind.WORD) >= kinds.count(Kind.NUMBER) + (len(row.cells) > 2)
+
+
 def _starts_footnotes(row: Row, before: Row) -> bool:
-    text = "".join(map(str, row.cells))
-    return (
-        row.number > before.number + 1
-        or text.startswith(("#", "*"))
-        or ":" in text
-        or "：" in text
-        or text.count(" ") > 2
-    )
+    apart = row.number > before.number + 1 + sum(str(cell).count("\n") for cell in before.cells)
+    return apart or bool(_FOOTNOTE.search(" ".join(str(cell) for cell in row.cells if cell != "")))
 
 
 def _is_total(row: Row, before: Sequence[Row]) -> bool:

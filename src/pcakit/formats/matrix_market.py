@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from pcakit.data.matrix import ArrayMatrix
+from pcakit.errors import FileError
 from pcakit.formats.container import Variable
 from pcakit.formats.damage import require_bytes
 from pcakit.formats.dataset import Dataset
@@ -18,13 +20,26 @@ from pcakit.formats.views import Transposed
 _GZIP_RATIO = 1032
 
 
+class _Guarded:
+    """SciPy's reader crashes the process on a NUL byte, on some last lines that do not end, and when it can seek."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._ending = file, [b"\n"]
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        if b"\0" in data:
+            raise FileError("It is damaged: there are binary bytes in its text.")
+        return data or (self._ending.pop() if self._ending else b"")
+
+
 def variables(path: Path, options: ReadOptions) -> list[Variable]:
     import scipy.io
 
     from pcakit.backend.sparse import canonical
 
     with open_bytes(path) as file:
-        rows, columns, entries, _, field, _ = scipy.io.mminfo(file)
+        rows, columns, entries, _, field, _ = scipy.io.mminfo(_Guarded(file))
     held = path.stat().st_size * (_GZIP_RATIO if is_gzipped(path) else 1)
     require_bytes(entries, held, f"{entries:,} entries")
 
@@ -32,7 +47,7 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
         remedy = "Raise memory (--memory), or save the matrix as .h5ad, which is read in blocks."
         options.budget.require(32 * entries + 8 * rows, "Reading a Matrix Market file", remedy)
         with open_bytes(path) as file:
-            values = scipy.io.mmread(file, spmatrix=False)
+            values = scipy.io.mmread(_Guarded(file), spmatrix=False)
         dataset = Dataset(ArrayMatrix(values if isinstance(values, np.ndarray) else canonical(values)))
         cells, genes = _beside(path, "barcodes"), _beside(path, "features") or _beside(path, "genes")
         if (len(genes), len(cells)) != (rows, columns):

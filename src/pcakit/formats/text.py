@@ -27,6 +27,7 @@ MOST_LINE = 2**26
 _BLOCK, _HEAD_BLOCK, _HEAD_LINES, _TAIL_LINES = 2**22, 2**18, 12, 20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp949")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252")
+_NOT_TEXT = "It is neither text nor a format that pcakit reads. If it is text, name its --encoding."
 
 
 class _Piece(NamedTuple):
@@ -40,11 +41,11 @@ class _Piece(NamedTuple):
 def read_text(path: Path, options: ReadOptions) -> Dataset:
     encoding = options.encoding or _encoding(path)
     size = None if is_gzipped(path) else path.stat().st_size
-    with open_bytes(path) as file:
-        pieces = _pieces(io.TextIOWrapper(file, encoding), options.budget.cap(_BLOCK, 0.01), options.skip)
+    with open_bytes(path) as file, io.TextIOWrapper(file, encoding) as characters:
+        pieces = _pieces(characters, options.budget.cap(_BLOCK, 0.01), options.skip)
         first = next(pieces)
         if "\0" in first.text:
-            raise FileError("It is neither text nor a format that pcakit reads. If it is text, name its --encoding.")
+            raise FileError(_NOT_TEXT)
         dialect = find_dialect(first.text, options.separator)
         rows = list(dialect.rows(first.text, first.first_line))
         rows, footer = without_footer(rows, options, "line") if first.is_last else (rows, [])
@@ -76,8 +77,18 @@ def _encoding(path: Path) -> str:
     with open_bytes(path) as file:
         head = file.read(_BLOCK)
     # Digits say nothing of the encoding, and would drown the few words that do.
-    words = head if b"\0" in head else b"\n".join(line for line in head.splitlines()[:-1] if not line.isascii())
-    return chardet.detect(words, include_encodings=_ENCODINGS + _CODE_PAGES)["encoding"] or "utf-8"
+    words = (
+        head
+        if b"\0" in head
+        else b"\n".join(
+            line
+            for line in head.splitlines()[: -1 if len(head) == _BLOCK and b"\n" in head else None]
+            if not line.isascii()
+        )
+    )
+    if not (encoding := chardet.detect(words, include_encodings=_ENCODINGS + _CODE_PAGES)["encoding"]):
+        raise FileError(_NOT_TEXT)
+    return encoding
 
 
 def _pieces(file: IO[str], size: int, skip: int) -> Iterator[_Piece]:
