@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend import lapack, threads
+from pcakit.backend import lapack
 
 #: An array of whichever library the backend uses.
 Array = Any
@@ -142,13 +142,16 @@ class Backend:
         tile[self.put(rows, rows.dtype), self.put(columns, columns.dtype)] = self.put(numbers)
         return tile
 
-    def all_cores(self) -> AbstractContextManager[Any]:
-        """For large products between passes."""
-        return threads.blas_threads(threads.cores())
+    def all_cores(self, order: int) -> AbstractContextManager[Any]:
+        """For work between passes on matrices of this order."""
+        return lapack.threaded(order)
 
-    def eigen(self, symmetric: Array, keep: lapack.Keep) -> tuple[np.ndarray, Array]:
-        """All eigenvalues, falling, and as rows the first `keep(values)` eigenvectors. May destroy the matrix."""
-        return lapack.eigen(symmetric, keep)
+    def eigen(self, symmetric: Array, keep: lapack.Keep, rough: bool = False) -> tuple[np.ndarray, Array]:
+        """All eigenvalues, falling, and as rows the first `keep(values)` eigenvectors.
+
+        If `rough`, float32 may be used, and the matrix is kept to check the result by. Otherwise it may be destroyed.
+        """
+        return lapack.eigen(symmetric, keep, rough)
 
     def triangular(self, tall: Array) -> Array:
         """R of the QR decomposition."""

@@ -1,6 +1,8 @@
 """Factorisations of the small matrices that passes add up, on the host."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +12,22 @@ from pcakit.errors import ConvergenceError
 #: From the falling eigenvalues, how many eigenvectors are wanted.
 Keep = Callable[[np.ndarray], int]
 
-#: Below this order, more threads and fewer eigenvectors save nothing.
-_LARGE = 400
+#: Below this order, mapping back only some eigenvectors saves nothing.
+_LARGE = 300
+#: BLAS threads spin for a tenth of a second after their work and slow the pass that follows, so they must save more.
+_THREADED = 1200
 _PANEL = 64
 
 
-def eigen(symmetric: np.ndarray, keep: Keep) -> tuple[np.ndarray, np.ndarray]:
-    """All eigenvalues, falling, and as rows the leading eigenvectors. A large matrix is destroyed."""
+def threaded(order: int) -> AbstractContextManager[Any]:
+    return threads.blas_threads(threads.cores() if order >= _THREADED else 1)
+
+
+def eigen(symmetric: np.ndarray, keep: Keep, rough: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """All eigenvalues, falling, and as rows the leading eigenvectors.
+
+    If `rough`, a large matrix is reduced in float32 and is left as it was; otherwise it is destroyed.
+    """
     order = len(symmetric)
     if order < _LARGE:
         values, vectors = np.linalg.eigh(symmetric)
@@ -26,25 +37,30 @@ def eigen(symmetric: np.ndarray, keep: Keep) -> tuple[np.ndarray, np.ndarray]:
     # The steps of LAPACK's syevd, taken apart so that only the wanted vectors are mapped back.
     from scipy.linalg import lapack
 
-    with threads.blas_threads(threads.cores()):
+    unit = (symmetric.trace() or 1.0) if rough else 1.0
+    if rough:
+        symmetric = np.divide(symmetric, unit, out=np.empty_like(symmetric, np.float32))
+    reduce, map_back = lapack.get_lapack_funcs(("sytrd", "ormqr"), (symmetric,))
+    with threaded(order):
         column_major = symmetric if symmetric.flags.f_contiguous else symmetric.T
-        reflectors, diagonal, beside, tau, _ = lapack.dsytrd(column_major, lower=1, lwork=order * _PANEL, overwrite_a=1)
+        reflectors, diagonal, beside, tau, _ = reduce(column_major, lower=1, lwork=order * _PANEL, overwrite_a=1)
+        # Always in float64: it is this step that would lose the small eigenvalues.
         values, vectors, failed = lapack.dstevd(diagonal, beside)
         if failed:
             raise ConvergenceError("The eigendecomposition did not converge. Use solver='svd' (--solver svd).")
-        values = values[::-1]
+        values = values[::-1] * unit
         vectors = vectors[:, ::-1][:, : keep(values)]
         # The reflectors act on all rows but the first. Starting one entry later skips that row without a copy;
         # it reappears as a last row, where zeros make it harmless.
         reflectors[0] = 0
         reflectors = reflectors.ravel("F")[1 : 1 + order * (order - 1)].reshape((order, order - 1), order="F")
-        lower = np.zeros(vectors.shape, order="F")
+        lower = np.zeros(vectors.shape, symmetric.dtype, order="F")
         lower[:-1] = vectors[1:]
         first = vectors[0].copy()
         del vectors
         if lower.size:
             workspace = (lower.shape[1] + _PANEL + 1) * _PANEL
-            lower = lapack.dormqr("L", "N", reflectors, tau, lower, workspace, overwrite_c=1)[0]
+            lower = map_back("L", "N", reflectors, tau, lower, workspace, overwrite_c=1)[0]
     return values, np.column_stack([first, lower[:-1].T])
 
 
@@ -55,7 +71,7 @@ def triangular(tall: np.ndarray) -> np.ndarray:
 
 def singular(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The singular values, falling, and the right singular vectors as rows."""
-    with threads.blas_threads(threads.cores() if min(matrix.shape) >= _LARGE else 1):
+    with threaded(2 * min(matrix.shape)):
         _, values, vectors = np.linalg.svd(matrix, full_matrices=False)
     return values, vectors
 

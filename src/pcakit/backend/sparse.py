@@ -20,9 +20,9 @@ class SparseBackend(Backend):
         self.density = density
         # As rates for the whole rectangle, zeros included.
         filled = max(density, 1e-12)
-        thin = 8e9 / filled
+        thin = 17e9 / filled
         cross = HOST.rates.double_flops * max(0.8, (DENSE_PRODUCT_DENSITY / filled) ** 2)
-        self.rates = Rates(cross, cross, thin, 1.7 * thin, entries=thin / 16)
+        self.rates = Rates(cross, cross, thin, 2 * thin, entries=thin / 48)
 
     def dense(self, tile: Array) -> Array:
         return tile.toarray() if scipy.sparse.issparse(tile) else tile

@@ -92,18 +92,17 @@ class Kernels:
 
     def product(self, vectors: Array, centre: Array | None, block: Block) -> Part:
         """The block's part of Tᵀ(TV − centre) (rows) or T·factors²·TᵀV (columns), while the tile is in cache."""
-        tile = self._tile(block)
-        if self.axis == ROWS:
-            scores = tile.values @ vectors
-            if centre is None:
-                return Part(tile.values.T @ scores, [])
-            scores -= centre if tile.roots is None else tile.roots[:, None] * centre
-            drift = self.backend.put(self._roots_or_ones(block)) @ self.backend.put(scores)
-            return Part(tile.values.T @ scores, [], drift)
-        scores = tile.values.T @ vectors
-        if (factors := self._factors(block, [])) is not None:
-            scores *= (factors * factors)[:, None]
-        return Part(tile.values @ scores, [])
+        tile, scores = self._scores(vectors, centre, block)
+        if self.axis == COLUMNS:
+            if (factors := self._factors(block, [])) is not None:
+                scores *= factors[:, None]
+            return Part(tile @ scores, [])
+        drift = 0 if centre is None else self.backend.put(self._roots_or_ones(block)) @ self.backend.put(scores)
+        return Part(tile.T @ scores, [], drift)
+
+    def cross_of_scores(self, vectors: Array, centre: Array | None, block: Block) -> Part:
+        scores = self._scores(vectors, centre, block)[1]
+        return Part(scores.T @ scores, [])
 
     def map_back(self, left: Array, block: Block) -> tuple[slice, np.ndarray]:
         """A block of columns of left·T·factors, on the host."""
@@ -121,6 +120,19 @@ class Kernels:
         # Factorising again pays only once there are rows to be rid of.
         result = self.backend.triangular(stacked) if stacked.shape[0] > stacked.shape[1] else stacked
         return Part(result, self._join(first.measured, second.measured))
+
+    def _scores(self, vectors: Array, centre: Array | None, block: Block) -> tuple[Array, Array]:
+        """The tile, and the block's part of ZV (rows) or ZᵀV (columns)."""
+        tile = self._tile(block)
+        if self.axis == ROWS:
+            scores = tile.values @ vectors
+            if centre is not None:
+                scores -= centre if tile.roots is None else tile.roots[:, None] * centre
+        else:
+            scores = tile.values.T @ vectors
+            if (factors := self._factors(block, [])) is not None:
+                scores *= factors[:, None]
+        return tile.values, scores
 
     def _join(self, first: list[Array], second: list[Array]) -> list[Array]:
         if self.axis == COLUMNS:

@@ -98,16 +98,16 @@ class LocalSource(Source):
         budget, size, width = self.job.budget, self.shape[sweep.axis], self.shape[1 - sweep.axis]
         stays_sparse = self.backend.density < 1 and not sweep.densifies
         stored = max(1.0, width * self.backend.density)
-        line_bytes = 20 * stored if stays_sparse else 8 * width
+        line_bytes = 12 * stored if stays_sparse else 8 * width
         if not self.backend.on_host:
             length = max(1, int(budget.cap(_DEVICE_CHUNK_ENTRIES * 8, 0.1) / line_bytes))
             return 1, replace(sweep, length=length), cuts(size, -(-size // length))
 
         scratch = budget.cap(_SCRATCH_BYTES + 0.3 * size * stored * self.dtype.itemsize, 0.4)
         length = int(_CHUNK_ENTRIES / stored) if stays_sparse else sweep.length
-        length = max(1, min(length, size, int(scratch / 3 / line_bytes)))
+        length = max(1, min(length, -(-size // threads.cores()), int(scratch / 3 / line_bytes)))
         lanes = max(1, min(threads.cores(), int(scratch / (length * line_bytes + 2 * sweep.result_bytes))))
-        chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 else length
+        chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 and not stays_sparse else length
         grain = self.matrix.grain[sweep.axis]
         if stays_sparse or not isinstance(self.matrix, ArrayMatrix):  # its chunks are copies
             most = max(

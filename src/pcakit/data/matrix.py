@@ -45,7 +45,16 @@ class ArrayMatrix(Matrix):
         self.nonzeros = getattr(values, "nnz", None)
 
     def read(self, rows: slice, columns: slice) -> Any:
-        return self.values[rows, columns]
+        values = self.values
+        layout = getattr(values, "format", None)
+        along, across, width = (rows, columns, self.shape[1]) if layout == "csr" else (columns, rows, self.shape[0])
+        if self.nonzeros is None or across.stop - across.start < width:
+            return values[rows, columns]
+        # Whole compressed lines lie side by side, so they need none of the searching that SciPy's slicing does.
+        starts = values.indptr[along.start : along.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        shape = rows.stop - rows.start, columns.stop - columns.start
+        return type(values)((values.data[entries], values.indices[entries], starts - starts[0]), shape=shape)
 
     def whole(self) -> Any:
         return self.values

@@ -33,6 +33,9 @@ class Moments:
         """Where the square of the offset exceeds so many variances."""
         return self.weight * self.offset**2 > variances * self.squares
 
+    def unshifted(self) -> "Moments":
+        return Moments(np.zeros_like(self.shift), self.mean, self.squares, self.weight)
+
     def reshifted(self, columns: np.ndarray | bool, stored: np.dtype) -> "Moments":
         """The same moments, with the shift of some columns moved to their mean."""
         shift = np.where(columns, storable(np, self.mean, stored), self.shift)

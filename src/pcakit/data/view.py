@@ -139,25 +139,28 @@ class CentredView:
             factor = factor[1:, 1:]
         return factor if self.factors is None else factor * self.backend.put(self.factors)
 
+    def cross_product_in(self, axis: int, basis: Array) -> Array:
+        """B·ZᵀZ·Bᵀ or B·ZZᵀ·Bᵀ for a basis as rows, multiplied by the basis before it is squared."""
+        order, kernels = self.order(axis), self._kernels(axis, DOUBLE, measuring=False)
+        step = partial(kernels.cross_of_scores, *self._operands(axis, basis, DOUBLE))
+        sweep = Sweep(axis, min(max(_CACHED_ENTRIES // order, 4 * order), _CROSS_LENGTH), 16 * order**2, densifies=True)
+        return self.source.fold(sweep, step, kernels.add).result
+
     def product(self, axis: int, vectors: Array, rough: bool) -> Array:
         """vectors·ZᵀZ or vectors·ZZᵀ, for vectors as rows; if `rough`, in float32 where the range allows."""
         self.measure(axis)
         backend, order, count = self.backend, self.order(axis), vectors.shape[0]
         dtype = SINGLE if rough and self._single_in_range else DOUBLE
-        kernels = self._kernels(axis, dtype, measuring=False)
-        centre = None
-        if axis == COLUMNS:
-            vectors = self._centred(vectors)
-        else:
-            vectors = self._times_factors(vectors)
-            centre = backend.put(vectors @ backend.put(self.moments.offset), dtype) if self.center else None
-        step = partial(kernels.product, backend.put(vectors, dtype).T, centre)
+        kernels = self._kernels(axis, dtype, measuring=False, thin=True)
+        step = partial(kernels.product, *self._operands(axis, vectors, dtype))
         sweep = Sweep(axis, max(2 * _CACHED_ENTRIES // order, 8 * count), 8 * order * count)
         part = self.source.fold(sweep, step, kernels.add)
         images = backend.put(part.result).T
-        if centre is not None:
+        if axis == COLUMNS:
+            return self._centred(images)
+        if self.center:
             images -= part.drift[:, None] * backend.put(self.moments.offset)
-        return self._centred(images) if axis == COLUMNS else self._times_factors(images)
+        return self._times_factors(images)
 
     def map_back(self, left: Array, dtype: np.dtype) -> np.ndarray:
         """left·Z on the host: for left singular vectors over their singular values, the axes."""
@@ -166,9 +169,9 @@ class CentredView:
         def place(part: tuple[slice, np.ndarray]) -> None:
             axes[:, part[0]] = part[1]
 
-        kernels = self._kernels(COLUMNS, dtype, measuring=False)
+        kernels = self._kernels(COLUMNS, dtype, measuring=False, thin=len(axes) < 64)
         step = partial(kernels.map_back, self.backend.put(self._centred(left), dtype))
-        self.source.scan(Sweep(COLUMNS, max(2 * _CACHED_ENTRIES // self.shape[0], 2 * len(axes))), step, place)
+        self.source.scan(Sweep(COLUMNS, max(4 * _CACHED_ENTRIES // self.shape[0], 2 * len(axes))), step, place)
         return axes
 
     def removed_squares(self, axis: int) -> np.ndarray:
@@ -199,11 +202,15 @@ class CentredView:
                     raise
                 self._single_in_range = False
 
-    def _kernels(self, axis: int, dtype: np.dtype, measuring: bool, whole_numbers: bool = False) -> Kernels:
+    def _kernels(
+        self, axis: int, dtype: np.dtype, measuring: bool, whole_numbers: bool = False, thin: bool = False
+    ) -> Kernels:
         backend = self.backend
         guesses = self.center and backend.shifts_freely and self._row_roots is None
         if self._moments is not None:
             self._moments = self._reshifted(self._moments)
+            if thin and not (unshifted := self._moments.unshifted()).far_columns(HARMLESS_OFFSET).any():
+                self._moments = unshifted  # shifting would cost a product with few vectors as much as its arithmetic
             self._shift = self._moments.shift if self._moments.shift.any() else None
         elif self._shift is None and guesses and axis == ROWS:
             self._shift = self._guess_shift(dtype)
@@ -282,6 +289,15 @@ class CentredView:
         lost = (mean_squares <= least) & ((sums != 0) | (squares > 0) | ((shift != 0) & (np.abs(shift) < least**0.5)))
         negligible = dtype == DOUBLE and not self.scale and mean_squares.max() > least * 1e40
         return negligible or not lost.any()
+
+    def _operands(self, axis: int, vectors: Array, dtype: np.dtype) -> tuple[Array, Array | None]:
+        """Rows of vectors as the columns that tiles are multiplied by, and what centres the result."""
+        backend, centre = self.backend, None
+        vectors = self._centred(vectors) if axis == COLUMNS else self._times_factors(vectors)
+        if axis == ROWS and self.center:
+            centre = backend.put(vectors @ backend.put(self.moments.offset), dtype)
+        # Flattening lays the columns out row by row, which BLAS and SciPy's sparse products take fastest.
+        return backend.put(vectors, dtype).T.reshape(-1).reshape(vectors.shape[::-1]), centre
 
     def _unit_roots(self) -> Array:
         """The unit vector that centring removes from every column."""

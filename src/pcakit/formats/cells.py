@@ -13,7 +13,7 @@ Cell = str | float
 
 MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "?", "<NA>", "None")
 _MISSING = {text.casefold() for text in MISSING}
-_SIGNS = str.maketrans("−–", "--", "$€£¥￥₹")
+_SIGNS = str.maketrans("−–－＋．，％０１２３４５６７８９", "---+.,%0123456789", "$€£¥￥₹")
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d)")
 
 

@@ -1,15 +1,19 @@
 """The covariance solver and the Gram solver: eigenvectors of ZᵀZ, and of ZZᵀ."""
 
 import contextlib
+from collections.abc import Iterator
 
 import numpy as np
 
-from pcakit.backend.host import SINGLE, Array
-from pcakit.solvers.goal import Abandoned, Goal, Promise, Solution
+from pcakit.backend.host import DOUBLE, SINGLE, Array
+from pcakit.data.moments import EPS
+from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Promise, Solution
 from pcakit.solvers.lanczos import Lanczos
-from pcakit.solvers.rounding import squaring_error
+from pcakit.solvers.rounding import squaring_error, unsquared_residual
 
 _BLOCK = 16
+#: Variances under this share of the largest are at risk in a float64 product.
+_REFINED_BELOW = 1e-5
 
 
 def solve(goal: Goal, axis: int) -> Solution:
@@ -36,25 +40,79 @@ def _attempt(goal: Goal, axis: int, rough: bool) -> Solution:
     product, precision = view.cross_product(axis, rough)
     removed = view.removed_squares(axis)
     diagonal = backend.put(removed) + product.diagonal()
-    values, vectors, residuals = _eigenpairs(goal, product)
-    kept = values[: vectors.shape[0]]
-    if not len(kept):
-        return Solution(values, vectors, 0.0)
-    loads = np.abs(backend.get(backend.xp.einsum("ij,ij,j->i", vectors, vectors, diagonal)))
-    errors = squaring_error(values, loads, removed, view.squares.sum(), precision)
-    if not (errors < goal.promise.variance * kept).all():
-        raise Abandoned(f"squaring the data in {precision} lost the smallest variances", imprecise=True)
-    return Solution(values, vectors, float(((errors + residuals) / kept).max()), precision)
+    for values, vectors, residuals in _eigenpairs(goal, product, precision):
+        count = goal.needed(values)
+        if not count:
+            return Solution(values, vectors, 0.0)
+        kept, leading = values[:count], vectors[:count]
+        loads = np.abs(backend.get(backend.xp.einsum("ij,ij,j->i", leading, leading, diagonal)))
+        errors = squaring_error(values, loads, removed, view.squares.sum(), precision)
+        if (errors + residuals < goal.promise.variance * kept).all():
+            return Solution(values, leading, float(((errors + residuals) / kept).max()), precision)
+        if not (errors < goal.promise.variance * kept).all():
+            break
+    del product
+    if precision == DOUBLE and vectors.shape[0] == view.order(axis):
+        return _refined(goal, axis, vectors)
+    raise Abandoned(f"squaring the data in {precision} lost the smallest variances", imprecise=True)
 
 
-def _eigenpairs(goal: Goal, product: Array) -> tuple[np.ndarray, Array, np.ndarray | float]:
-    view, order = goal.view, product.shape[0]
+def _eigenpairs(goal: Goal, product: Array, precision: np.dtype) -> Iterator[tuple[np.ndarray, Array, Array]]:
+    """Ever more careful solutions, each with a bound on what it adds to the eigenvalues' errors."""
+    view, backend, order = goal.view, goal.view.backend, product.shape[0]
     if iterates(order, goal.choice.fixed):
-        # These products are cheap, so the iteration goes far enough to leave the whole allowance to rounding.
-        tight = Promise(goal.promise.variance * 1e-3, goal.promise.residual * 1e-3, SINGLE)
+        # These products are cheap, so the iteration goes far enough to leave nearly all the allowance to rounding.
+        tight = Promise(goal.promise.variance * 1e-3, goal.promise.residual * 1e-3, DOUBLE)
         random = np.random.default_rng(goal.seed)
-        lanczos = Lanczos(lambda rows: rows @ product, order, view.backend, view.budget, goal.needed, tight, random)
+        lanczos = Lanczos(lambda rows: rows @ product, order, backend, view.budget, goal.needed, tight, random)
         lanczos.patience = order / 2
-        with contextlib.suppress(Abandoned), view.backend.all_cores():
-            return lanczos.from_random(_BLOCK)[:3]
-    return *view.backend.eigen(product, goal.needed), 0.0
+        ritz = None
+        with contextlib.suppress(Abandoned), backend.all_cores(order):
+            ritz = lanczos.from_random(_BLOCK)
+        if ritz is not None:
+            yield ritz.values, ritz.vectors, np.minimum(ritz.residuals, tight.variance * ritz.values)
+    elif precision == SINGLE:
+        values, vectors = backend.eigen(product, goal.needed, rough=True)
+        yield values, vectors, _sampled_error(product, values, vectors, goal.promise)
+
+    def keep(values: np.ndarray) -> int:
+        """All the vectors, where a second pass will need them."""
+        count = goal.needed(values)
+        return order if count and values[count - 1] < _REFINED_BELOW * values[0] else count
+
+    yield *backend.eigen(product, keep), 0.0
+
+
+def _sampled_error(product: np.ndarray, values: np.ndarray, vectors: np.ndarray, promise: Promise) -> float:
+    """The error of a float32 reduction, with a margin, as measured on the last vectors.
+
+    It is spread evenly over the eigenvalues, so it weighs most on those.
+    """
+    last = slice(max(len(vectors) - 2 * _BLOCK, 0), len(vectors))
+    residuals = vectors[last] @ product - values[last, None] * vectors[last]
+    of_values = np.abs(np.einsum("ij,ij->i", residuals, vectors[last])).max(initial=0)
+    of_vectors = np.linalg.norm(residuals, axis=1).max(initial=0) * promise.variance / promise.residual
+    return float(max(4 * of_values, 2 * of_vectors))
+
+
+def _refined(goal: Goal, axis: int, basis: Array) -> Solution:
+    """A second pass, in the basis just found. There the product is nearly diagonal, and each entry errs only in
+    proportion to its own row and column, so the small variances survive."""
+    view, backend = goal.view, goal.view.backend
+    product = view.cross_product_in(axis, basis)
+    lengths = np.sqrt(backend.get(product.diagonal()))
+    inverse = backend.put(1 / np.where(lengths > 0, lengths, 1))
+    product *= inverse
+    product *= inverse[:, None]
+    overlaps, directions = backend.eigen(product, len)
+    directions *= backend.put(np.sqrt(np.maximum(overlaps, 0)))[:, None]
+    directions *= backend.put(lengths)
+    singular_values, mixtures = backend.singular(directions)
+    values = singular_values**2
+    count = goal.needed(values)
+    kept, floor = singular_values[:count], RANK_FLOOR * singular_values[0]
+    errors = 8 * EPS * overlaps[0] * (backend.get(mixtures[:count]) ** 2 @ lengths**2)
+    if not (errors < goal.promise.variance / 2 * kept**2 + floor * (kept + floor / 2)).all():
+        raise Abandoned("squaring the data lost the smallest variances", imprecise=True)
+    remark = "a second pass won back the smallest variances"
+    return Solution(values, mixtures[:count] @ basis, unsquared_residual(kept), remark=remark)

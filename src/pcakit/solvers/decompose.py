@@ -101,7 +101,7 @@ def _solve(goal: Goal, solver: str) -> tuple[Route, Solution]:
         view.budget,
     )
     excluded: frozenset[str] = frozenset()
-    history = ""
+    history: list[str] = []
     while True:
         route = plan(problem, solver, excluded)
         try:
@@ -109,9 +109,9 @@ def _solve(goal: Goal, solver: str) -> tuple[Route, Solution]:
                 solution = krylov.solve(goal, route.axis, route.block, route.patience)
             else:
                 solution = (svd if route.solver == "svd" else cross_product).solve(goal, route.axis)
-            return route._replace(reason=history + route.reason), solution
+            return route._replace(reason="; ".join(filter(None, (*history, route.reason, solution.remark)))), solution
         except Abandoned as stop:
-            history += f"{stop}; "
+            history.append(str(stop))
             excluded |= {route.solver, "covariance", "gram"} if stop.imprecise else {route.solver}
             solver = "auto"
 
@@ -125,7 +125,7 @@ def _axes(goal: Goal, axis: int, solution: Solution, values: np.ndarray) -> np.n
         dtype = SINGLE if solution.precision == goal.promise.dtype == SINGLE else DOUBLE
         axes = view.map_back(vectors / view.backend.put(np.sqrt(values))[:, None], dtype)
         if solution.residual > _ORTHOGONALITY:
-            with view.backend.all_cores():
+            with view.backend.all_cores(4 * len(axes)):
                 axes = np.ascontiguousarray(lapack.orthonormalised(axes))
     else:
         axes = np.empty((0, view.shape[1]))
@@ -139,11 +139,13 @@ def _rank_above_stored_rounding(
 ) -> int:
     """Trailing components that are no more than the rounding of the stored values are past the rank."""
     view, moments = goal.view, goal.view.moments
-    size = np.hypot(moments.mean + origin, np.sqrt(moments.squares / moments.weight))
-    rounding = stored_eps * (size * (view.squares > 0) if view.factors is None else size * view.factors)
-    deviations = np.sqrt(values / view.weights.divisor)
+    mean = stored_eps * (moments.mean + origin)
+    if view.factors is not None:
+        mean *= view.factors
+    mean *= view.squares > 0
+    squared_rounding = mean * mean + view.squares * (stored_eps**2 / moments.weight)
     rank = len(axes)
-    while rank and deviations[rank - 1] <= min(rounding.max(), np.linalg.norm(axes[rank - 1] * rounding)):
+    while rank and values[rank - 1] <= view.weights.divisor * (axes[rank - 1] ** 2 @ squared_rounding):
         rank -= 1
     return rank
 

@@ -98,6 +98,8 @@ class Solution(NamedTuple):
     residual: float
     #: The type of the arithmetic that sufficed.
     precision: np.dtype = DOUBLE
+    #: What it took beyond the plan.
+    remark: str = ""
 
 
 class Abandoned(Exception):

@@ -17,6 +17,8 @@ SOLVERS = ("covariance", "gram", "svd", "krylov")
 _KRYLOV_MARGIN = 0.8
 #: The count that a share of variance or a rule is assumed to need, until the iteration shows otherwise.
 _GUESSED_COUNT = 40
+#: Weighing the solvers would take longer than a problem of so few operations.
+_TRIVIAL_FLOPS = 1e5
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def plan(problem: Problem, solver: str = "auto", excluded: frozenset[str] = froz
     rows, columns = problem.shape
     short = ROWS if columns <= rows else COLUMNS
     names = [solver] if solver != "auto" else ["covariance" if short == ROWS else "gram", "krylov", "svd"]
+    if rows * columns * min(rows, columns) < _TRIVIAL_FLOPS and not excluded:
+        del names[1:]
     routes = [_route(problem, name, short) for name in names if name not in excluded]
     fitting = sorted((route for route in routes if problem.budget.allows(route.memory)), key=_expected_seconds)
     if not fitting:
@@ -92,7 +96,7 @@ def _route(problem: Problem, solver: str, short: int) -> Route:
     if solver == "krylov":
         # As many vectors a pass as cost what the pass itself does.
         per_vector = 4 * entries / rates.thin_single_flops
-        block = 8 * int(np.clip(round((one_pass - rates.pass_overhead) / per_vector / 8), 1, 6))
+        block = 8 * min(max(round((one_pass - rates.pass_overhead) / per_vector / 8), 1), 6)
         block = max(block, 8 * (count // 64))
         vectors = _krylov_vectors(problem, block)
         basis = min(basis_rows(count, block), vectors)

@@ -1,9 +1,10 @@
-"""How far rounding may have moved the eigenvalues of a product that squares the data."""
+"""How far rounding may have moved a solver's eigenvalues."""
 
 import numpy as np
 
 from pcakit.backend.host import Array
 from pcakit.data.moments import EPS
+from pcakit.solvers.goal import RANK_FLOOR
 
 # Multiples of eps. tests/test_promise.py holds them against data chosen to round badly.
 _OF_LARGEST, _OF_OWN_COLUMNS, _OF_ALL_COLUMNS = 8, 32, 0.5
@@ -18,3 +19,9 @@ def squaring_error(values: np.ndarray, loads: np.ndarray, removed: np.ndarray, t
     removed_in_all = removed.sum()
     forming = _OF_OWN_COLUMNS * loads + _OF_ALL_COLUMNS * np.sqrt(trace + removed_in_all) * np.sqrt(loads)
     return float(np.finfo(dtype).eps) * (forming + 2 * removed_in_all) + _OF_LARGEST * EPS * values[0]
+
+
+def unsquared_residual(singular_values: np.ndarray) -> float:
+    """The largest relative error among singular values that were found without squaring, up to the rank."""
+    real = singular_values[singular_values > RANK_FLOOR * singular_values[:1]]
+    return float(_OF_LARGEST * EPS * real[0] / real[-1]) if len(real) else 0.0

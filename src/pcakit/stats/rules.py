@@ -60,7 +60,7 @@ class Parallel(_Threshold):
             squares = view.squares[view.squares > 0]
             freedom = max(1, round(view.weights.effective_count) - view.center)
             random = np.random.default_rng(self._seed)
-            with view.backend.all_cores():
+            with view.backend.all_cores(4 * min(freedom, len(squares))):
                 draws = [_noise_spectrum(squares, freedom, random) for _ in range(_DRAWS)]
             levels = np.percentile(draws, _PERCENTILE, axis=0)
             self._found = view, np.pad(levels, (0, max(view.shape) - len(levels)), constant_values=np.inf)

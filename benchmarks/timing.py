@@ -1,0 +1,95 @@
+"""What the benchmarks share: alternating timings, peak memory, and Markdown tables."""
+
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+import tracemalloc
+
+import psutil
+import threadpoolctl
+
+#: BLAS threads spin for a while after their work, which would slow whoever is timed next.
+PAUSE = 0.15
+#: Quicker work is repeated until it has taken this long.
+LEAST_SECONDS = 0.05
+
+
+def alternate(contenders, rounds, settle=lambda: None):
+    """Each contender's median seconds and last result. They take turns, so that a slow spell hits all alike."""
+    seconds, results = {name: [] for name in contenders}, {}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            time.sleep(PAUSE)
+            settle()
+            start, repeats = time.perf_counter(), 0
+            while not repeats or time.perf_counter() - start < LEAST_SECONDS:
+                results[name] = work()
+                settle()
+                repeats += 1
+            seconds[name].append((time.perf_counter() - start) / repeats)
+    return {name: statistics.median(times) for name, times in seconds.items()}, results
+
+
+def peak_allocated(work):
+    """The most bytes that NumPy and Python held at once, beyond what they held before."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def process(*arguments):
+    """The seconds, peak resident bytes and output of a new Python process."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
+        while child.poll() is None:
+            try:
+                peak = max(peak, child.memory_info().rss)
+            except psutil.NoSuchProcess:
+                break
+            time.sleep(0.005)
+        output = child.communicate()[0]
+        if child.returncode:
+            raise SystemExit(f"{arguments} failed")
+    return time.perf_counter() - start, peak, output
+
+
+def variance_error(variances, exact):
+    count = min(len(variances), len(exact))
+    return float(abs(variances[:count] / exact[:count] - 1).max())
+
+
+def duration(seconds):
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.3g} µs"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def megabytes(size):
+    return f"{size / 1e6:,.0f} MB"
+
+
+def header(title, *columns):
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{' --- |' * len(columns)}", flush=True)
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def describe_machine():
+    blas = {
+        f"{i['internal_api']} {i['version']} ({i.get('architecture')})"
+        for i in threadpoolctl.threadpool_info()
+        if i["user_api"] == "blas"
+    }
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {', '.join(sorted(blas))}"
+    )
