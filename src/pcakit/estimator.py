@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from numbers import Integral, Real
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -123,15 +124,13 @@ class PCA(sklearn.decomposition.PCA):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit on X, which may be anything that `pcakit.fit` takes. Only the weights' proportions matter."""
-        settings = self._settings()
-        model = fit_input(self._open(X, reset=True), settings, sample_weight).model
-        vars(self).pop("_running", None)
-        self._adopt(model)
+        self._fit_on(X, sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Exactly `fit` and then `transform`."""
-        return self.fit(X, y, sample_weight)._scores(X)
+        opened = self._fit_on(X, sample_weight)
+        return _scores(self.model_, X, opened)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows, of any size. The result, worked out when first asked for, is that of one fit on all."""
@@ -154,7 +153,7 @@ class PCA(sklearn.decomposition.PCA):
 
     def transform(self, X: Any) -> Any:
         """The scores of X."""
-        return self._scores(X)
+        return _scores(self._current(), X, None if library_of(X) == "dask" else self._open(X, reset=False))
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that have these scores."""
@@ -209,12 +208,13 @@ class PCA(sklearn.decomposition.PCA):
         return tags
 
     def _settings(self) -> Settings:
-        values = tuple((type(value), value) for value in map(self.__getattribute__, self._parameter_constraints))
-        plain = all(kind in (int, float, bool, str, type(None)) for kind, _ in values)
-        if not (plain and values in self._valid):
+        values = _PARAMETERS(self)
+        kinds = tuple(map(type, values))  # 1, 1.0 and True are equal, but not equally valid
+        plain = _PLAIN_TYPES.issuperset(kinds)
+        if not (plain and (values, kinds) in self._valid):
             self._validate_params()
             if plain and len(self._valid) < 1000:
-                self._valid.add(values)
+                self._valid.add((values, kinds))
         seed = self.random_state or 0
         return Settings(
             self.n_components,
@@ -258,13 +258,11 @@ class PCA(sklearn.decomposition.PCA):
             raise DataError(f"X has {width} features, but PCA is expecting {self.n_features_in_} features as input.")
         return opened
 
-    def _scores(self, X: Any) -> Any:
-        model = self._current()
-        if library_of(X) == "dask":
-            return model.transform(X)
-        opened = self._open(X, reset=False)
-        few = model.mapping.scores_of_few(X)
-        return model.mapping.collected_scores(opened) if few is None else few
+    def _fit_on(self, X: Any, sample_weight: Any) -> Input:
+        settings, opened = self._settings(), self._open(X, reset=True)
+        self._adopt(fit_input(opened, settings, sample_weight).model)
+        vars(self).pop("_running", None)
+        return opened
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model
@@ -294,3 +292,15 @@ class PCA(sklearn.decomposition.PCA):
         if inverted:
             values = np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
         return (axes.T * (values[:-1] - values[-1])) @ axes + values[-1] * np.eye(axes.shape[1])
+
+
+_PARAMETERS = attrgetter(*PCA._parameter_constraints)
+_PLAIN_TYPES = frozenset((int, float, bool, str, type(None)))
+
+
+def _scores(model: Model, X: Any, opened: Input | None) -> Any:
+    """As an array even for a dataframe, since `set_output` decides that."""
+    if opened is None or library_of(X) == "dask":
+        return model.transform(X)
+    few = model.mapping.scores_of_few(X)
+    return model.mapping.collected_scores(opened) if few is None else few

@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -91,7 +91,12 @@ class Input:
 
 def library_of(data: object) -> str:
     """The package of the nearest class that is one of the known containers: "pandas", "torch", … or ""."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return _library_of_class(type(data))
+
+
+@cache
+def _library_of_class(own: type) -> str:
+    packages = (kind.__module__.partition(".")[0] for kind in own.__mro__)
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "torch", "cupy", "dask")), "")
 
 

@@ -1,5 +1,6 @@
 """Applying a model to data: scores and reconstructions, collected in the input's kind or streamed to a file."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -9,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from pcakit.api.faults import locating_bad_cells
-from pcakit.api.inputs import Input, library_of, open_input
+from pcakit.api.inputs import Input, is_sparse, library_of, open_input
 from pcakit.api.results import collect, like_input, write_rows
 from pcakit.backend.host import DOUBLE, HOST, SINGLE, Array, Backend
-from pcakit.data.source import Block, Job, Source, Sweep
+from pcakit.data.source import COLUMNS, ROWS, Block, Job, Source, Sweep
 from pcakit.data.view import OutOfRangeError
 from pcakit.errors import DataError, counted
 from pcakit.formats.reader import PathLike
 from pcakit.formats.writers import Consume, Result
 from pcakit.stats.gaps import Filler, without_infinity
-from pcakit.stats.projection import Centring, Residuals, Scorer, column_sweep
+from pcakit.stats.meaning import ratio
+from pcakit.stats.projection import Centring, Residuals, Scorer
 
 #: An array of up to this many entries is scored at once, without a pass's machinery.
 _FEW_ENTRIES = 2**16
@@ -40,7 +42,7 @@ class Mapping:
     filler: Filler | None
     #: What the scores are called.
     prefix: str = "PC"
-    _host_scorers: dict[np.dtype, tuple[Scorer, np.dtype]] = field(default_factory=dict, init=False)
+    _host_scorers: dict[tuple[bool, np.dtype], tuple[Scorer, np.dtype]] = field(default_factory=dict, init=False)
 
     @property
     def score_names(self) -> list[str]:
@@ -57,7 +59,11 @@ class Mapping:
     def open(self, data: Any, job: Job, aside: Sequence[str] = (), shown: str | None = None) -> Input:
         """The data with the model's columns, in its order."""
         opened = open_input(data, job, aside=aside, shown=shown, expected=self.feature_names)
-        self._check_width(opened.source.shape[1], opened)
+        if opened.source.shape[1] != self.axes.shape[1]:
+            raise opened.error(
+                f"The data have {counted(opened.source.shape[1], 'column')}, but the model was fitted on "
+                f"{self.axes.shape[1]:,}. Pass the same columns (--columns), with the observations in rows (--transpose)."
+            )
         if not opened.source.shape[0]:
             raise opened.error("The data have no rows.")
         return opened
@@ -74,13 +80,18 @@ class Mapping:
 
     def scores_of_few(self, data: Any) -> np.ndarray | None:
         """The scores of a small, clean array or of a single row; None for anything else."""
-        if type(data) is not np.ndarray or not 0 < data.size <= _FEW_ENTRIES or data.shape[-1:] != self.axes.shape[1:]:
+        dense, width = type(data) is np.ndarray, self.axes.shape[1]
+        if not (dense or (is_sparse(data) and data.format == "csr" and data.has_canonical_format)):
             return None
-        if data.ndim > 2 or data.dtype.kind not in "biuf" or np.count_nonzero(np.isfinite(data)) < data.size:
+        values, entries = data if dense else data.data, math.prod(data.shape)
+        if data.shape[-1:] != (width,) or data.ndim not in (2, 2 - dense) or not 0 < entries <= max(_FEW_ENTRIES, width):
             return None
-        if data.dtype not in self._host_scorers:
-            self._host_scorers[data.dtype] = self._scorer(HOST, data.dtype), self._result_type(data.dtype)
-        scorer, dtype = self._host_scorers[data.dtype]
+        if data.dtype.kind not in "biuf" or np.count_nonzero(np.isfinite(values)) < values.size:
+            return None
+        if (dense, data.dtype) not in self._host_scorers:
+            scorer = self._scorer(HOST if dense else open_input(data, Job()).source.backend, data.dtype)
+            self._host_scorers[dense, data.dtype] = scorer, self._result_type(data.dtype)
+        scorer, dtype = self._host_scorers[dense, data.dtype]
         return scorer.of_rows(data).astype(dtype, copy=False)
 
     def transform(self, data: Any, job: Job, to: PathLike | None = None) -> Any:
@@ -95,10 +106,10 @@ class Mapping:
         if to is None and library_of(data) == "dask":
             return self._lazily(data, "reconstruct", self.axes.shape[1], self.column_names)
         opened = self.open(data, job)
-        result = self.reconstruction(opened)
         if to is not None:
-            return write_rows(Path(to), result, opened)
-        values = collect(opened.source, partial(self._rebuild_rows, opened), len(result.columns), result.dtype)
+            return write_rows(Path(to), self.reconstruction(opened), opened)
+        dtype = self._result_type(opened.source.dtype)
+        values = collect(opened.source, partial(self._rebuild_rows, opened), self.axes.shape[1], dtype)
         return like_input(opened, values, self.feature_names)
 
     def inverse_transform(self, scores: Any, job: Job) -> Any:
@@ -120,7 +131,7 @@ class Mapping:
             _checked, backend, dtype, self.missing != "drop", partial(_rebuilt, self.centring, backend, axes)
         )
         with locating_bad_cells(opened):
-            rows = collect(source, partial(source.scan, Sweep(0, max(16, 2**18 // width)), step), width, dtype)
+            rows = collect(source, partial(source.scan, Sweep(ROWS, max(16, 2**18 // width)), step), width, dtype)
         return like_input(opened, rows, self.feature_names, names_from_frame=False)
 
     def collected_scores(self, opened: Input) -> Array:
@@ -149,11 +160,11 @@ class Mapping:
         scorer = self._scorer(backend, source.dtype)
         with locating_bad_cells(opened, self.missing != "error"):
             if columns > max(rows, _LONG_ROW) and self.missing != "impute":
-                total = source.fold(column_sweep(source.shape, len(self.axes)), scorer, backend.add)
+                total = source.fold(scorer.sweep(COLUMNS, source.shape, source.dtype), scorer, backend.add)
                 consume(_checked(backend, dtype, self.missing != "drop", lambda scores: scores, total))
             else:
                 step = partial(_checked, backend, dtype, self.missing != "drop", scorer)
-                source.scan(self.centring.sweep(len(self.axes)), step, consume)
+                source.scan(scorer.sweep(ROWS, source.shape, source.dtype), step, consume)
 
     def _rebuild_rows(self, opened: Input, consume: Consume) -> None:
         source, dtype = self.treated(opened), self._result_type(opened.source.dtype)
@@ -164,7 +175,7 @@ class Mapping:
         def rebuild(block: Block) -> Array:
             return _rebuilt(centring, backend, axes, block._replace(values=scorer(block)))
 
-        sweep = Sweep(0, max(2**18 // source.shape[1], 4), densifies=True)
+        sweep = Sweep(ROWS, max(2**18 // source.shape[1], 4), densifies=True)
         with locating_bad_cells(opened, self.missing != "error"):
             source.scan(sweep, partial(_checked, backend, dtype, self.missing != "drop", rebuild), consume)
 
@@ -174,22 +185,14 @@ class Mapping:
             in_range = self.centring.factors is None or (
                 (self.centring.factors > 1e-18).all() and (self.centring.factors < 1e18).all()
             )
-            if in_range and variances.min(initial=np.inf, where=variances > 0) > _SINGLE_SHARE * self.total_variance:
-                dtype = SINGLE
+            least = variances.min(initial=np.inf, where=variances > 0)
+            dtype = SINGLE if in_range and least > _SINGLE_SHARE * self.total_variance else DOUBLE
         if self.whiten:
-            gains = np.divide(1, np.sqrt(variances, dtype=float), out=np.zeros(len(variances)), where=variances > 0)
+            gains = ratio(np.ones(1), np.sqrt(variances, dtype=float))
         return Scorer.of(self.centring, self.axes, backend, stored, dtype, gains)
 
     def _result_type(self, stored: np.dtype) -> np.dtype:
         return SINGLE if self.axes.dtype == SINGLE and stored.kind == "f" and stored.itemsize <= 4 else DOUBLE
-
-    def _check_width(self, width: int, opened: Input | None = None) -> None:
-        if width != self.axes.shape[1]:
-            message = (
-                f"The data have {counted(width, 'column')}, but the model was fitted on {self.axes.shape[1]:,}. "
-                "Pass the same columns (--columns), with the observations in rows (--transpose)."
-            )
-            raise opened.error(message) if opened else DataError(message)
 
     def _lazily(self, data: Any, method: str, width: int, columns: Sequence[str]) -> Any:
         from pcakit.api.lazy import lazily

@@ -19,6 +19,7 @@ from pcakit.stats.outliers import Limits
 from pcakit.stats.projection import Centring
 
 _SHOWN = 10
+_ARRAYS = ("components", "explained_variance", "mean", "scale", "mean_remainder", "column_variance", "spectrum", "column_weights")
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,11 @@ class Model:
     sources: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
-                vars(self)[name] = view = value.view()
-                view.flags.writeable = False
+        attributes = vars(self)
+        for name in _ARRAYS:
+            if attributes[name] is not None and attributes[name].flags.writeable:
+                attributes[name] = attributes[name].view()
+                attributes[name].setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
@@ -85,7 +87,7 @@ class Model:
     def n_features(self) -> int:
         return self.components.shape[1]
 
-    @property
+    @cached_property
     def total_variance(self) -> float:
         return float(self.column_variance.sum())
 

@@ -13,8 +13,8 @@ from pcakit.formats.output import check_outputs
 from pcakit.formats.writers import Consume, Result, write_table
 
 
-def collect(source: Source, produce: Callable[[Consume], None], width: int, dtype: np.dtype) -> Array:
-    """Blocks of rows as one array, where the source's blocks lie."""
+def collect(source: Source, produce: Callable[[Consume], None], width: int, dtype: np.dtype, fresh: bool = True) -> Array:
+    """Blocks of rows as one array, where the source's blocks lie. `fresh` blocks are new, and in `dtype`."""
     rows = source.shape[0]
     source.job.budget.require(
         rows * width * dtype.itemsize,
@@ -24,8 +24,11 @@ def collect(source: Source, produce: Callable[[Consume], None], width: int, dtyp
     values, done = source.backend.empty((rows, width), dtype), 0
 
     def place(block: Array) -> None:
-        nonlocal done
-        values[done : done + block.shape[0]] = block
+        nonlocal values, done
+        if fresh and block.shape[0] == rows:
+            values = block
+        else:
+            values[done : done + block.shape[0]] = block
         done += block.shape[0]
 
     produce(place)

@@ -70,6 +70,10 @@ class Backend:
     def empty(self, shape: tuple[int, int], dtype: np.dtype = DOUBLE) -> Array:
         return np.empty(shape, dtype)
 
+    def operand(self, rows: Array) -> Array:
+        """Vectors as the columns that tiles are multiplied by."""
+        return rows.T
+
     def dense(self, tile: Array) -> Array:
         return tile
 

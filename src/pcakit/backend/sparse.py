@@ -24,6 +24,9 @@ class SparseBackend(Backend):
         cross = HOST.rates.double_flops * max(0.8, (DENSE_PRODUCT_DENSITY / filled) ** 2)
         self.rates = Rates(cross, cross, thin, 2 * thin, entries=thin / 48)
 
+    def operand(self, rows: Array) -> Array:
+        return np.ascontiguousarray(rows.T)  # SciPy would make this copy for every product
+
     def dense(self, tile: Array) -> Array:
         return tile.toarray() if scipy.sparse.issparse(tile) else tile
 

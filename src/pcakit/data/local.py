@@ -107,6 +107,8 @@ class LocalSource(Source):
         length = int(_CHUNK_ENTRIES / stored) if stays_sparse else sweep.length
         length = max(1, min(length, -(-size // threads.cores()), int(scratch / 3 / line_bytes)))
         lanes = max(1, min(threads.cores(), int(scratch / (length * line_bytes + 2 * sweep.result_bytes))))
+        if sweep.one_product and isinstance(self.matrix, ArrayMatrix) and not (stays_sparse or self.maps):
+            lanes, length = 1, max(length, min(int(budget.cap(2**28, 0.1) / line_bytes), size))
         chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 and not stays_sparse else length
         grain = self.matrix.grain[sweep.axis]
         if stays_sparse or not isinstance(self.matrix, ArrayMatrix):  # its chunks are copies

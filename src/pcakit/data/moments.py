@@ -50,7 +50,7 @@ def centred_squares(sums: Array, squares: Array, weight: float) -> Array:
 
 def shift_from(xp: Any, sample: Array, stored: np.dtype) -> Array:
     """A shift near the mean of some float64 rows, and equal to the value of a column that is constant in them."""
-    return storable(xp, sample[0] + xp.sum(sample - sample[0], axis=0) / sample.shape[0], stored)
+    return storable(xp, sample[0] + (sample - sample[0]).sum(0) / sample.shape[0], stored)
 
 
 def storable(xp: Any, shift: Array, stored: np.dtype) -> Array:

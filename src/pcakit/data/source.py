@@ -60,6 +60,8 @@ class Sweep:
     result_bytes: int = 0
     #: Whether a step makes a sparse block dense.
     densifies: bool = False
+    #: Whether a step is one large product of the block as it lies, which BLAS's own threads share out best.
+    one_product: bool = False
 
 
 @dataclass

@@ -70,6 +70,9 @@ class CentredView:
         #: Set with the moments: each column's multiplier, and its sum of squares in Z.
         self.factors: np.ndarray | None = None
         self.squares = np.empty(0)
+        #: Their sum, and the most components that can have variance.
+        self.total = 0.0
+        self.rank_bound = 0
 
     def order(self, axis: int) -> int:
         """The size of the products over this axis."""
@@ -79,10 +82,6 @@ class CentredView:
     def moments(self) -> Moments:
         assert self._moments is not None, "no pass has been made"
         return self._moments
-
-    @property
-    def rank_bound(self) -> int:
-        return min(self.weights.count - self.center, int(np.count_nonzero(self.squares)))
 
     def measure(self, axis: int) -> None:
         """Find the moments, to float64 accuracy, if no pass has yet."""
@@ -276,6 +275,8 @@ class CentredView:
         divisor = self.weights.divisor if self.scale else None
         self.factors = column_factors(np, moments.squares, divisor, self._column_roots)
         self.squares = moments.squares if self.factors is None else moments.squares * self.factors * self.factors
+        self.total = float(self.squares.sum())
+        self.rank_bound = min(weight - self.center, int(np.count_nonzero(self.squares)))
         return True
 
     def _in_range(self, shift: np.ndarray, sums: np.ndarray, squares: np.ndarray, dtype: np.dtype) -> bool:

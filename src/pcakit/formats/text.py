@@ -103,9 +103,10 @@ def _pieces(file: IO[str], size: int, skip: int) -> Iterator[_Piece]:
 
     def block(size: int, least_lines: int) -> str:
         parts = [file.read(size), line()]
-        parts += [line() for _ in range(least_lines - parts[0].count("\n"))]
+        if least_lines:
+            parts += [line() for _ in range(least_lines - parts[0].count("\n"))]
         # A quoted cell may hold a line break.
-        quotes = sum(part.count('"') for part in parts)
+        quotes = sum(part.count('"') for part in parts if '"' in part)
         while quotes % 2 and len(parts) < 1000 and parts[-1]:
             parts.append(line())
             quotes += parts[-1].count('"')
@@ -121,7 +122,9 @@ def _pieces(file: IO[str], size: int, skip: int) -> Iterator[_Piece]:
                 yield _Piece(number, (text + following).rstrip("\x1a"), True)
                 return
             yield _Piece(number, text, False)
-            number, text = number + text.count("\n"), following
+            # Several times faster than str.count, which here would take a tenth of the whole time.
+            number += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+            text = following
     except UnicodeError as error:
         raise FileError(
             f"Some text at or after line {number:,} is not {getattr(error, 'encoding', 'readable')}. "
@@ -149,7 +152,7 @@ def _parse_tidy(dialect: Dialect, table: Table, text: str) -> Batch | None:
     import pyarrow as pa
     import pyarrow.csv
 
-    if dialect.gutters or not text.strip():
+    if dialect.gutters or not text or text.isspace():
         return None
     if dialect.separator == SPACES:
         text = "\n".join(" ".join(line.split()) for line in text.split("\n"))

@@ -46,7 +46,7 @@ def _attempt(goal: Goal, axis: int, rough: bool) -> Solution:
             return Solution(values, vectors, 0.0)
         kept, leading = values[:count], vectors[:count]
         loads = np.abs(backend.get(backend.xp.einsum("ij,ij,j->i", leading, leading, diagonal)))
-        errors = squaring_error(values, loads, removed, view.squares.sum(), precision)
+        errors = squaring_error(values, loads, removed, view.total, precision)
         if (errors + residuals < goal.promise.variance * kept).all():
             return Solution(values, leading, float(((errors + residuals) / kept).max()), precision)
         if not (errors < goal.promise.variance * kept).all():

@@ -79,14 +79,16 @@ def decompose(
 
 def flip_to_positive_peaks(axes: np.ndarray) -> np.ndarray:
     """Make each row's entry of largest magnitude (the first, if tied) positive, in place. Returns the signs used."""
-    highest, lowest = axes.max(axis=1, initial=0), -axes.min(axis=1, initial=0)
-    flipped = lowest > highest
-    threshold = np.maximum(highest, lowest) * (1 - _SIGN_TIE[axes.dtype])
-    for row in np.flatnonzero(np.minimum(highest, lowest) >= threshold):
-        flipped[row] = axes[row, np.argmax(np.abs(axes[row]) >= threshold[row])] < 0
-    for row in np.flatnonzero(flipped):
-        np.subtract(0, axes[row], out=axes[row])  # not negation, which would leave −0
-    return 1.0 - 2.0 * flipped
+    if not axes.size:
+        return np.ones(len(axes))
+    highest, lowest = np.maximum.reduce(axes, 1).tolist(), np.minimum.reduce(axes, 1).tolist()
+    signs, tie = np.ones(len(axes)), 1 - _SIGN_TIE[axes.dtype]
+    for row, (high, low) in enumerate(zip(highest, lowest, strict=True)):
+        threshold = max(high, -low) * tie
+        if -low >= threshold and (high < threshold or axes[row, np.argmax(np.abs(axes[row]) >= threshold)] < 0):
+            np.subtract(0, axes[row], out=axes[row])  # not negation, which would leave −0
+            signs[row] = -1
+    return signs
 
 
 def _solve(goal: Goal, solver: str) -> tuple[Route, Solution]:

@@ -50,7 +50,7 @@ class Share(Choice):
         if self.whole_spectrum or not len(values):
             return max(1, int(np.count_nonzero(values)))
         # A sum that equals the target but for rounding does not exceed it.
-        target = self.share * view.squares.sum() * (1 + 1e-12)
+        target = self.share * view.total * (1 + 1e-12)
         reached = np.cumsum(values)
         if reached[-1] > target:
             return int(np.argmax(reached > target)) + 1

@@ -63,5 +63,5 @@ def _noise(view: CentredView, values: np.ndarray, count: int) -> float:
     """The noise in each eigenvalue: what is left over its degrees of freedom, and no more than the next eigenvalue."""
     rows, columns = view.weights.count, int(np.count_nonzero(view.squares))
     freedom = max((rows - 1 - count) * (columns - count), 1)
-    left = view.squares.sum() - values[:count].sum()
+    left = view.total - values[:count].sum()
     return float(min(left * rows * columns / max(view.rank_bound, 1) / freedom, values[count]))

@@ -36,10 +36,6 @@ class Centring(NamedTuple):
         shift = storable(np, self.mean, stored) * (self.far | backend.shifts_freely)
         return shift, (self.mean - shift) + self.remainder
 
-    def sweep(self, components: int) -> Sweep:
-        """Blocks of rows, long enough to outweigh going through the axes once for each."""
-        return Sweep(ROWS, max(2**18 // len(self.mean), 4 * components, 64), densifies=bool(self.far.mean() > 0.01))
-
     def restored(self, backend: Backend, standardised: Array) -> Array:
         """Rows of Z as rows of data. A column of weight 0 comes back as its mean."""
         if self.factors is not None:
@@ -72,7 +68,7 @@ class Scorer:
         gains: np.ndarray | None = None,
     ) -> "Scorer":
         shift, offset = centring.split(backend, stored)
-        weights = backend.put(axes if centring.factors is None else axes * centring.factors, dtype).T
+        weights = backend.operand(backend.put(axes if centring.factors is None else axes * centring.factors, dtype))
         offset = backend.put(offset, dtype)
         shift, gains = (None if array is None else backend.put(array) for array in (shift, gains))
         return cls(backend, dtype, shift, weights, offset, offset @ weights, gains)
@@ -84,6 +80,14 @@ class Scorer:
         weights = self.weights[block.columns]
         return self._product(block.values, shift, weights, self.offset[block.columns] @ weights)
 
+    def sweep(self, axis: int, shape: tuple[int, int], stored: np.dtype) -> Sweep:
+        """Tiles that stay in cache if they are copies, and are long enough to outweigh going through the axes."""
+        in_place, count = self.shift is None and stored == self.dtype, self.weights.shape[1]
+        fills_in = self.shift is not None and bool(self.backend.xp.count_nonzero(self.shift) > 0.01 * shape[1])
+        result_bytes = 8 * shape[0] * count * (axis == COLUMNS)
+        length = max((2**21 if in_place else 2**17) // shape[1 - axis], 8 * count, 64)
+        return Sweep(axis, length, result_bytes, fills_in, one_product=in_place and count > 128)
+
     def of_rows(self, values: Array) -> Array:
         return self._product(values, self.shift, self.weights, self.bias)
 
@@ -93,11 +97,6 @@ class Scorer:
         if self.gains is not None:
             scores *= self.gains
         return scores
-
-
-def column_sweep(shape: tuple[int, int], components: int) -> Sweep:
-    """For wide data, whose rows are too long to be taken many at a time."""
-    return Sweep(COLUMNS, max(2**18 // shape[0], 4 * components, 64), 8 * shape[0] * components)
 
 
 @dataclass(frozen=True)
