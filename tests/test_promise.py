@@ -39,9 +39,17 @@ def test_millions_of_equal_float32_rows():
 @pytest.mark.parametrize("solver", ["auto", "covariance", "svd", "krylov"])
 def test_deviations_over_nine_orders(solver):
     data = with_spectrum(5000, 20, np.logspace(0, -9, 20))
-    model = pcakit.fit(data, solver=solver)
+    assert_keeps_promise(pcakit.fit(data, solver=solver), data)
+
+
+@pytest.mark.parametrize(("dtype", "orders"), [("f8", 4), ("f8", 5.5), ("f8", 13), ("f4", 1.6), ("f4", 2.2), ("f4", 5)])
+@pytest.mark.parametrize("shape", [(7000, 200), (200, 7000)])
+def test_a_second_pass_wins_back_small_variances(shape, dtype, orders):
+    deviations = np.concatenate([np.logspace(0, -orders, 30), 10.0**-orders * np.linspace(0.999, 0.5, 169)])
+    data = (with_spectrum(*shape, deviations) + 1e-3).astype(dtype)
+    model = pcakit.fit(data, 30, solver="covariance" if shape[0] > shape[1] else "gram")
     assert_keeps_promise(model, data)
-    assert model.run.solver in ("svd", "krylov")
+    assert dtype == "f4" or orders > 10 or "second pass" in model.run.reason
 
 
 @every_solver

@@ -51,7 +51,9 @@ def impute(
         parts: list[Array] = []
         source.scan(sweep, lambda block: block.values.astype(dtype), parts.append)
         return type(data)(joined(parts, 0)) if is_sparse(data) else joined(parts, 0)
-    values = collect(source, partial(source.scan, sweep, lambda block: block.values), source.shape[1], dtype, fresh=False)
+    values = collect(
+        source, partial(source.scan, sweep, lambda block: block.values), source.shape[1], dtype, fresh=False
+    )
     return values if opened.frame is None else _in_frame(opened.frame, model.feature_names, values)
 
 

@@ -84,7 +84,11 @@ class Mapping:
         if not (dense or (is_sparse(data) and data.format == "csr" and data.has_canonical_format)):
             return None
         values, entries = data if dense else data.data, math.prod(data.shape)
-        if data.shape[-1:] != (width,) or data.ndim not in (2, 2 - dense) or not 0 < entries <= max(_FEW_ENTRIES, width):
+        if (
+            data.shape[-1:] != (width,)
+            or data.ndim not in (2, 2 - dense)
+            or not 0 < entries <= max(_FEW_ENTRIES, width)
+        ):
             return None
         if data.dtype.kind not in "biuf" or np.count_nonzero(np.isfinite(values)) < values.size:
             return None

@@ -19,7 +19,16 @@ from pcakit.stats.outliers import Limits
 from pcakit.stats.projection import Centring
 
 _SHOWN = 10
-_ARRAYS = ("components", "explained_variance", "mean", "scale", "mean_remainder", "column_variance", "spectrum", "column_weights")
+_ARRAYS = (
+    "components",
+    "explained_variance",
+    "mean",
+    "scale",
+    "mean_remainder",
+    "column_variance",
+    "spectrum",
+    "column_weights",
+)
 
 
 @dataclass(frozen=True)

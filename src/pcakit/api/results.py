@@ -13,7 +13,9 @@ from pcakit.formats.output import check_outputs
 from pcakit.formats.writers import Consume, Result, write_table
 
 
-def collect(source: Source, produce: Callable[[Consume], None], width: int, dtype: np.dtype, fresh: bool = True) -> Array:
+def collect(
+    source: Source, produce: Callable[[Consume], None], width: int, dtype: np.dtype, fresh: bool = True
+) -> Array:
     """Blocks of rows as one array, where the source's blocks lie. `fresh` blocks are new, and in `dtype`."""
     rows = source.shape[0]
     source.job.budget.require(

@@ -22,6 +22,7 @@ _GPU_RATES = Rates(
     single_flops=35e12,
     thin_double_flops=12e12,
     thin_single_flops=20e12,
+    basis_flops=3e12,
     entries=1.2e11,
     eigen=2.5e-12,
     pass_overhead=2e-3,

@@ -30,6 +30,8 @@ class Rates:
     #: Of a product with a few vectors.
     thin_double_flops: float = 60e9
     thin_single_flops: float = 130e9
+    #: Of a product with a Krylov basis, between passes.
+    basis_flops: float = 30e9
     #: Entries a second that a pass can fetch, cast and shift.
     entries: float = 2.5e9
     #: Seconds for a whole symmetric eigendecomposition of order d, over d³.

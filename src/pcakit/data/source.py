@@ -102,12 +102,14 @@ class Source(ABC):
     def _stored_sample(self, count: int) -> Array:
         """Up to `count` rows as they are stored, spread over the matrix where that is cheap."""
 
-    def sample(self, count: int) -> np.ndarray:
-        """A few rows on the host, in float64, to guess a shift from. It is not a pass."""
+    def sample(self, count: int, columns: int | None = None) -> np.ndarray:
+        """A few rows on the host, in float64, to guess from; at most so many `columns`. It is not a pass."""
         values = self._stored_sample(count)
         if self.maps:
             block = Block(values, slice(0, values.shape[0]), slice(0, self.shape[1]))
             values = next(visit(block, Sweep(ROWS, count), self.maps, lambda tile: tile.values))
+        if columns is not None:
+            values = values[:, :: -(-self.shape[1] // columns)]
         return np.asarray(self.backend.get(self.backend.dense(values)), float)
 
     def turn(self) -> AbstractContextManager[Any]:

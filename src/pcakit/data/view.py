@@ -89,6 +89,15 @@ class CentredView:
             sweep = Sweep(axis, max(16, _CACHED_ENTRIES // self.order(axis)))
             self._fold(sweep, DOUBLE, lambda kernels: (kernels.measure, kernels.add))
 
+    def sampled_shares(self) -> np.ndarray:
+        """The falling shares of variance of a small sample of rows and columns. It is not a pass."""
+        sample = self.source.sample(max(2, min(150, self.budget.cap(2**26, 0.1) // (8 * self.shape[1]))), 600)
+        with np.errstate(all="ignore"):
+            sample = sample - sample.mean(axis=0) * self.center
+            sample = np.nan_to_num(sample / np.abs(sample).max(axis=0 if self.scale else None), posinf=0, neginf=0)
+        values = np.linalg.eigvalsh(sample @ sample.T)[::-1]
+        return values / (values.sum() or 1)
+
     def gains_from_single(self, axis: int) -> bool:
         """Whether a cross-product in float32 would be faster, and round as the error bounds assume."""
         order = self.order(axis)
@@ -140,9 +149,15 @@ class CentredView:
 
     def cross_product_in(self, axis: int, basis: Array) -> Array:
         """B·ZᵀZ·Bᵀ or B·ZZᵀ·Bᵀ for a basis as rows, multiplied by the basis before it is squared."""
+        self.measure(axis)
         order, kernels = self.order(axis), self._kernels(axis, DOUBLE, measuring=False)
         step = partial(kernels.cross_of_scores, *self._operands(axis, basis, DOUBLE))
-        sweep = Sweep(axis, min(max(_CACHED_ENTRIES // order, 4 * order), _CROSS_LENGTH), 16 * order**2, densifies=True)
+        sweep = Sweep(
+            axis,
+            min(max(_CACHED_ENTRIES // order, 4 * basis.shape[0]), _CROSS_LENGTH),
+            16 * basis.shape[0] ** 2,
+            densifies=True,
+        )
         return self.source.fold(sweep, step, kernels.add).result
 
     def product(self, axis: int, vectors: Array, rough: bool) -> Array:

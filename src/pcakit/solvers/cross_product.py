@@ -6,14 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from pcakit.backend.host import DOUBLE, SINGLE, Array
+from pcakit.backend.lapack import Keep
 from pcakit.data.moments import EPS
 from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Promise, Solution
-from pcakit.solvers.lanczos import Lanczos
+from pcakit.solvers.lanczos import Lanczos, Pace
 from pcakit.solvers.rounding import squaring_error, unsquared_residual
 
 _BLOCK = 16
-#: Variances under this share of the largest are at risk in a float64 product.
-_REFINED_BELOW = 1e-5
 
 
 def solve(goal: Goal, axis: int) -> Solution:
@@ -36,50 +35,73 @@ def iterates(order: int, count: int | None) -> bool:
 
 
 def _attempt(goal: Goal, axis: int, rough: bool) -> Solution:
-    view, backend = goal.view, goal.view.backend
+    view, backend, promise = goal.view, goal.view.backend, goal.promise
     product, precision = view.cross_product(axis, rough)
     removed = view.removed_squares(axis)
     diagonal = backend.put(removed) + product.diagonal()
-    for values, vectors, residuals in _eigenpairs(goal, product, precision):
+
+    def keep(values: np.ndarray) -> int:
+        """The vectors that are wanted, and those that a second pass might need beside them."""
+        count = goal.needed(values)
+        worst = squaring_error(values, float(diagonal.max()), removed, view.total, precision)
+        if not count or worst < promise.variance * values[count - 1]:
+            return count
+        apart = values[count - 1] - values[count:] > 16 * worst * (worst / promise.variance) / max(
+            values[count - 1], worst
+        )
+        return count + int(np.argmax(apart)) + 1 if apart.any() else len(values) if precision == DOUBLE else count
+
+    for values, vectors, solving in _eigenpairs(goal, product, precision, keep):
         count = goal.needed(values)
         if not count:
             return Solution(values, vectors, 0.0)
         kept, leading = values[:count], vectors[:count]
         loads = np.abs(backend.get(backend.xp.einsum("ij,ij,j->i", leading, leading, diagonal)))
-        errors = squaring_error(values, loads, removed, view.total, precision)
-        if (errors + residuals < goal.promise.variance * kept).all():
-            return Solution(values, leading, float(((errors + residuals) / kept).max()), precision)
-        if not (errors < goal.promise.variance * kept).all():
+        forming = squaring_error(values, loads, removed, view.total, precision)
+        errors = forming + solving
+        if (errors < promise.variance * kept).all():
+            return Solution(values, leading, float((errors / kept).max()), precision)
+        if not (forming < promise.variance * kept).all():
             break
     del product
-    if precision == DOUBLE and vectors.shape[0] == view.order(axis):
+
+    size = vectors.shape[0]
+    if size == view.order(axis) and precision == DOUBLE:
         return _refined(goal, axis, vectors)
+    # Of a basis that stops short, an error e leaves e in the residuals, but only e² / gap in the eigenvalues.
+    gaps = kept - values[size] if size < len(values) else 0 * kept
+    floor = 25 * float(np.finfo(promise.dtype).eps) * values[0]
+    if (
+        (errors * (errors / values[0]) < promise.variance / 2 * kept * (gaps / values[0]))
+        & (errors < promise.residual * kept + floor)
+    ).all():
+        solution = _refined(goal, axis, vectors)
+        if solution.vectors.shape[0] == count:
+            return solution._replace(
+                values=np.append(solution.values, values[size:]), residual=float((errors / kept).max())
+            )
     raise Abandoned(f"squaring the data in {precision} lost the smallest variances", imprecise=True)
 
 
-def _eigenpairs(goal: Goal, product: Array, precision: np.dtype) -> Iterator[tuple[np.ndarray, Array, Array]]:
+def _eigenpairs(
+    goal: Goal, product: Array, precision: np.dtype, keep: Keep
+) -> Iterator[tuple[np.ndarray, Array, Array]]:
     """Ever more careful solutions, each with a bound on what it adds to the eigenvalues' errors."""
     view, backend, order = goal.view, goal.view.backend, product.shape[0]
     if iterates(order, goal.choice.fixed):
         # These products are cheap, so the iteration goes far enough to leave nearly all the allowance to rounding.
-        tight = Promise(goal.promise.variance * 1e-3, goal.promise.residual * 1e-3, DOUBLE)
+        tight = Promise(goal.promise.variance * 1e-2, goal.promise.residual * 1e-2, DOUBLE)
+        rates, ritz = backend.rates, None
+        pace = Pace(2 * _BLOCK * order**2 / rates.basis_flops, 8 * order / rates.basis_flops, rates.eigen * order**3)
         random = np.random.default_rng(goal.seed)
-        lanczos = Lanczos(lambda rows: rows @ product, order, backend, view.budget, goal.needed, tight, random)
-        lanczos.patience = order / 2
-        ritz = None
+        lanczos = Lanczos(lambda rows: rows @ product, order, backend, view.budget, goal.needed, tight, random, pace)
         with contextlib.suppress(Abandoned), backend.all_cores(order):
             ritz = lanczos.from_random(_BLOCK)
         if ritz is not None:
             yield ritz.values, ritz.vectors, np.minimum(ritz.residuals, tight.variance * ritz.values)
-    elif precision == SINGLE:
-        values, vectors = backend.eigen(product, goal.needed, rough=True)
+    if precision == SINGLE:
+        values, vectors = backend.eigen(product, keep, rough=True)
         yield values, vectors, _sampled_error(product, values, vectors, goal.promise)
-
-    def keep(values: np.ndarray) -> int:
-        """All the vectors, where a second pass will need them."""
-        count = goal.needed(values)
-        return order if count and values[count - 1] < _REFINED_BELOW * values[0] else count
-
     yield *backend.eigen(product, keep), 0.0
 
 

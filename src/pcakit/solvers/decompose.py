@@ -48,6 +48,11 @@ def decompose(
     count = min(chosen if choice.fixed is not None else max(chosen, 1), min(view.shape))
     rank = int(np.count_nonzero(values[:count]))
 
+    view.budget.require(
+        2 * count * view.shape[1] * goal.promise.dtype.itemsize,
+        f"A model of {count:,} components",
+        "Ask for fewer (-k), or raise memory (--memory).",
+    )
     axes = _axes(goal, route.axis, solution, values[:rank])
     if stored_eps and rank:
         axes = axes[: _rank_above_stored_rounding(goal, axes, values, origin, stored_eps)]
@@ -96,11 +101,12 @@ def _solve(goal: Goal, solver: str) -> tuple[Route, Solution]:
     short = ROWS if view.shape[1] <= view.shape[0] else COLUMNS
     problem = Problem(
         view.shape,
-        min(view.shape) if choice.whole_spectrum else choice.fixed,
+        min(view.shape) if choice.whole_spectrum else choice.likely(view),
         view.has_exact_single(short) or cross_product.tries_single(goal, short),
         view.backend.rates,
         view.source.fetch_time,
         view.budget,
+        guessed=choice.fixed is None,
     )
     excluded: frozenset[str] = frozenset()
     history: list[str] = []
@@ -108,7 +114,7 @@ def _solve(goal: Goal, solver: str) -> tuple[Route, Solution]:
         route = plan(problem, solver, excluded)
         try:
             if route.solver == "krylov":
-                solution = krylov.solve(goal, route.axis, route.block, route.patience)
+                solution = krylov.solve(goal, route.axis, route.block, route.pace)
             else:
                 solution = (svd if route.solver == "svd" else cross_product).solve(goal, route.axis)
             return route._replace(reason="; ".join(filter(None, (*history, route.reason, solution.remark)))), solution

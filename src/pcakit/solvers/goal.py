@@ -12,6 +12,8 @@ from pcakit.data.view import CentredView
 
 #: A singular value at most this share of the largest is past the rank.
 RANK_FLOOR = 50 * EPS
+#: Below this order a direct solver wins whatever the count.
+_SAMPLED_ORDER = 500
 
 
 class Choice(ABC):
@@ -24,7 +26,11 @@ class Choice(ABC):
 
     @abstractmethod
     def count(self, values: np.ndarray, view: CentredView) -> int:
-        """The components to keep. Past the end of `values`, it is an estimate from below."""
+        """The components to keep. Past the end of `values`, it is an estimate."""
+
+    def likely(self, view: CentredView) -> int:
+        """A guess at the count before any pass, for the plan."""
+        return min(view.shape) // 3 if self.fixed is None else self.fixed
 
     def needed(self, values: np.ndarray, view: CentredView) -> int:
         """How many leading eigenvalues must be accurate for `count` to be right."""
@@ -46,6 +52,12 @@ class Share(Choice):
         self.share = share
         self.whole_spectrum = share == 1
 
+    def likely(self, view: CentredView) -> int:
+        """A sample shows a small count well, and of a large one only that it is large."""
+        shares = view.sampled_shares() if min(view.shape) >= _SAMPLED_ORDER else np.empty(0)
+        count = int(np.searchsorted(np.cumsum(shares), self.share)) + 1
+        return count + count // 2 if count <= len(shares) / 5 else super().likely(view)
+
     def count(self, values: np.ndarray, view: CentredView) -> int:
         if self.whole_spectrum or not len(values):
             return max(1, int(np.count_nonzero(values)))
@@ -54,7 +66,9 @@ class Share(Choice):
         reached = np.cumsum(values)
         if reached[-1] > target:
             return int(np.argmax(reached > target)) + 1
-        typical = max(values[len(values) // 2], EPS * target, np.finfo(float).tiny)
+        # The values to come lie between those just found and the mean of all that are left.
+        left = max(view.total - reached[-1], 0) / max(view.rank_bound - len(values), 1)
+        typical = max(np.sqrt(values[len(values) // 2]) * np.sqrt(left), EPS * target, np.finfo(float).tiny)
         return len(values) + 1 + int(min((target - reached[-1]) / typical, min(view.shape)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pcakit.backend.host import DOUBLE, SINGLE
 from pcakit.data.moments import EPS
 from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Promise, Solution
-from pcakit.solvers.lanczos import DOUBLE_NOISE, Lanczos, Ritz
+from pcakit.solvers.lanczos import DOUBLE_NOISE, Lanczos, Pace, Ritz
 
 _SINGLE_EPS = float(np.finfo(SINGLE).eps)
 #: float32 pays for the float64 pass that must follow it only on a matrix of this many entries.
@@ -17,7 +17,7 @@ _SINGLE_ENTRIES = 1e6
 _LOCKED_SHARE = 1e-2
 
 
-def solve(goal: Goal, axis: int, block: int, patience: float = np.inf) -> Solution:
+def solve(goal: Goal, axis: int, block: int, pace: Pace) -> Solution:
     """Iterate in float32, then check and finish in float64 unless float32 is known to keep the promise."""
     view = goal.view
     view.measure(axis)
@@ -29,7 +29,7 @@ def solve(goal: Goal, axis: int, block: int, patience: float = np.inf) -> Soluti
         goal.needed,
         goal.promise,
         np.random.default_rng(goal.seed),
-        patience=patience,
+        pace,
     )
     removed = view.removed_squares(axis).sum()
     if view.shape[0] * view.shape[1] * view.backend.density < _SINGLE_ENTRIES:

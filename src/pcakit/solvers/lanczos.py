@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import Array, Backend
+from pcakit.backend.host import Array, Backend, Rates
 from pcakit.backend.memory import Budget
 from pcakit.data.moments import EPS
 from pcakit.errors import ConvergenceError
@@ -15,6 +15,10 @@ from pcakit.solvers.goal import Abandoned, Promise
 #: Residuals stop falling near this share of the largest eigenvalue.
 DOUBLE_NOISE = 10 * EPS
 _MOST_STEPS = 20_000
+#: Testing for convergence may take this share of the time.
+_TEST_SHARE = 0.4
+#: Before so many products, the values say nothing of the spectrum.
+PROBE_STEPS = 3
 
 
 class Ritz(NamedTuple):
@@ -30,6 +34,29 @@ def basis_rows(count: int, block: int) -> int:
     return max(20 * block, 3 * count) + 2 * block
 
 
+class Pace(NamedTuple):
+    """Estimated seconds, by which the iteration spaces its tests and decides to give up. No clock is read."""
+
+    #: A product with one block, and orthogonalising one vector against one other.
+    product: float
+    pair: float
+    #: The solver that would run instead.
+    rival: float = np.inf
+
+    def step(self, block: int, size: float) -> float:
+        return self.product + block * size * self.pair
+
+    @staticmethod
+    def test(size: float) -> float:
+        """The Rayleigh–Ritz problem."""
+        return 2 * Rates.eigen * size**3
+
+    def run(self, vectors: float, block: int, size: float) -> float:
+        """So many more vectors, with a basis of about this size."""
+        steps = vectors / block * self.step(block, size)
+        return steps + min(vectors / block * self.test(size), _TEST_SHARE * steps + self.test(1.5 * size))
+
+
 @dataclass
 class Lanczos:
     """Vectors are rows throughout."""
@@ -42,10 +69,9 @@ class Lanczos:
     needed: Callable[[np.ndarray], int]
     promise: Promise
     random: np.random.Generator
+    pace: Pace
     #: A residual below this share of the largest value cannot be improved.
     noise: float = DOUBLE_NOISE
-    #: Products with this many vectors cost as much as a direct method.
-    patience: float = np.inf
     #: Orthonormal vectors to keep clear of.
     locked: Array | None = None
 
@@ -62,8 +88,8 @@ class Lanczos:
         backend, block = self.backend, start.shape[0]
         basis = self._rows(0, None)
         projected = np.zeros((0, 0))
-        fresh, size, spent = start, 0, 0
-        for _ in range(_MOST_STEPS):
+        fresh, size, count, elapsed, tested = start, 0, 0, 0.0, 0.0
+        for steps in range(1, _MOST_STEPS):
             fresh = self._orthonormal(fresh, basis[:size])
             old, size = size, size + fresh.shape[0]
             if size > basis.shape[0]:
@@ -73,26 +99,35 @@ class Lanczos:
             coefficients = fresh @ basis[:size].T
             fresh = fresh - coefficients @ basis[:size]
             projected = _bordered(projected, backend.get(coefficients))
+            top = np.abs(projected).max() or 1.0
+            fresh /= top  # so that its squares cannot overflow
+            elapsed += self.pace.step(block, size)
+            complete = size == self._dimension
+            is_full = size + block > basis_rows(count, block) and size + block < self._dimension
+            if (
+                steps > PROBE_STEPS
+                and not (complete or is_full)
+                and self.pace.test(size) > _TEST_SHARE * (elapsed - tested)
+            ):
+                continue
+            tested = elapsed = elapsed + self.pace.test(size)
             values, mixtures = np.linalg.eigh(projected)
             values, mixtures = np.maximum(values[::-1], 0), mixtures[:, ::-1]
-            spent += size - old
 
             # Every residual is a mixture of the rows of `fresh`, so its norm needs no product.
-            top = values[0] or 1.0
-            fresh /= top
-            count, complete = self.needed(values), size == self._dimension
+            count = self.needed(values)
             last = mixtures[old:, :count]
             squares = np.einsum("ij,ij->j", last, backend.get(fresh @ fresh.T) @ last)
             residuals = np.sqrt(np.maximum(squares, 0)) * (0.0 if complete else top)
             known_gaps = _gaps(values, len(residuals), block) if gaps is None else np.resize(gaps, len(residuals))
-            excess = (residuals / self._allowed(values[: len(residuals)], known_gaps, top)).max(initial=0)
+            excess = (residuals / self._allowed(values[: len(residuals)], known_gaps, values[0] or 1.0)).max(initial=0)
             if complete or (excess <= 1 and size >= count + (block if gaps is None else 0)):
                 vectors = backend.put(mixtures[:, :count].T) @ basis[:size]
-                self.patience -= spent
                 return Ritz(values[:count], vectors, residuals, known_gaps)
-            self._check_patience(values, count, block, spent, excess)
+            if steps >= PROBE_STEPS:
+                self._check_pace(values, count, block, excess, elapsed)
 
-            if size + block > basis_rows(count, block) and size + block < self._dimension:
+            if is_full and size + block > basis_rows(count, block):
                 kept = count + (size - count) // 3
                 basis[:kept] = backend.put(mixtures[:, :kept].T) @ basis[:size]
                 projected, size = np.diag(values[:kept]), kept
@@ -117,15 +152,16 @@ class Lanczos:
         matters = first - values[-1] > np.maximum(self.promise.variance / 4 * first, 4 * self.noise * values[0])
         return bool((tied & matters).any())
 
-    def _check_patience(self, values: np.ndarray, count: int, block: int, spent: int, excess: float) -> None:
-        remaining = 3.0 * count - spent
+    def _check_pace(self, values: np.ndarray, count: int, block: int, excess: float, elapsed: float) -> None:
+        remaining = 2.0 * count - len(values)
         if len(values) > count + 2 * block and excess > 1:
-            # Chebyshev's rate of convergence, from the gap seen so far.
+            # Chebyshev's rate of convergence, from the gap seen so far. It quickens as pairs converge.
             wanted, unwanted = values[count - 1], values[count + block]
             gap = (wanted - unwanted) / max(unwanted - values[-1], EPS * values[0])
-            remaining = block * np.log(excess) / max(np.arccosh(1 + 2 * gap), 1e-3)
-        if remaining > self.patience or spent > 1.5 * self.patience:
-            raise Abandoned("the Krylov iteration was converging slowly", imprecise=False)
+            remaining = 0.7 * block * np.log(excess) / max(np.arccosh(1 + 2 * gap), 1e-3)
+        size = min(len(values) + remaining / 2, 0.7 * basis_rows(count, block))
+        if self.pace.run(remaining, block, size) > self.pace.rival or elapsed > 1.5 * self.pace.rival:
+            raise Abandoned("the Krylov iteration would have been slow", imprecise=False)
 
     def _orthonormal(self, rows: Array, basis: Array) -> Array:
         """Orthonormal rows, clear of the basis, that span `rows`; made up at random where those are dependent."""

@@ -9,14 +9,14 @@ from pcakit.backend.host import Rates
 from pcakit.backend.memory import Budget
 from pcakit.data.view import COLUMNS, ROWS
 from pcakit.solvers.cross_product import iterates
-from pcakit.solvers.lanczos import basis_rows
+from pcakit.solvers.lanczos import PROBE_STEPS, Pace, basis_rows
 
 SOLVERS = ("covariance", "gram", "svd", "krylov")
 
 #: Krylov's cost is a guess where a direct solver's is known, so it must promise this much less to be chosen.
 _KRYLOV_MARGIN = 0.8
-#: The count that a share of variance or a rule is assumed to need, until the iteration shows otherwise.
-_GUESSED_COUNT = 40
+#: It is also tried where finding out how fast it converges costs no more than this share of the other solver.
+_PROBE_SHARE = 0.35
 #: Weighing the solvers would take longer than a problem of so few operations.
 _TRIVIAL_FLOPS = 1e5
 
@@ -24,14 +24,15 @@ _TRIVIAL_FLOPS = 1e5
 @dataclass(frozen=True)
 class Problem:
     shape: tuple[int, int]
-    #: The components wanted; None where the data will decide.
-    count: int | None
+    #: The components wanted, or a guess where the data will decide.
+    count: int
     #: Whether a cross-product can run in float32.
     single: bool
     rates: Rates
     #: Seconds that a pass spends reading an entry from a file or a cluster.
     fetch_time: float
     budget: Budget
+    guessed: bool = False
 
 
 class Route(NamedTuple):
@@ -40,9 +41,10 @@ class Route(NamedTuple):
     seconds: float
     memory: float
     reason: str = ""
-    #: For Krylov: the vectors in a product, and how many vectors cost as much as the next route.
+    #: For Krylov: the vectors in a product, what a step costs, and the seconds before it can tell how it is doing.
     block: int = 0
-    patience: float = np.inf
+    pace: Pace = Pace(0, 0)
+    probe: float = np.inf
 
 
 def plan(problem: Problem, solver: str = "auto", excluded: frozenset[str] = frozenset()) -> Route:
@@ -57,15 +59,14 @@ def plan(problem: Problem, solver: str = "auto", excluded: frozenset[str] = froz
     if not fitting:
         least = min(routes, key=lambda route: route.memory)
         remedy = "Raise memory (--memory)" + (", or let the solver be 'auto'." if solver != "auto" else ".")
-        if problem.count is None or problem.count > 20:
+        if problem.guessed or problem.count > 20:
             remedy = "Ask for a smaller count of components (-k). Or: " + remedy.lower()
         problem.budget.require(least.memory, f"The {least.solver} solver on {rows:,} × {columns:,}", remedy)
     best = fitting[0]
     if solver != "auto":
         return best._replace(reason="it was asked for")
     if best.solver == "krylov" and len(fitting) > 1:
-        per_vector = best.seconds / _krylov_vectors(problem, best.block)
-        best = best._replace(patience=fitting[1].seconds / per_vector)
+        best = best._replace(pace=best.pace._replace(rival=fitting[1].seconds))
     cheapest = min(routes, key=_expected_seconds)
     if cheapest.solver != best.solver:
         return best._replace(reason=f"the {cheapest.solver} solver would not fit in memory")
@@ -81,40 +82,41 @@ _REASONS = {
 
 
 def _expected_seconds(route: Route) -> float:
-    return route.seconds / _KRYLOV_MARGIN if route.solver == "krylov" else route.seconds
+    return (
+        min(route.seconds / _KRYLOV_MARGIN, route.probe / _PROBE_SHARE) if route.solver == "krylov" else route.seconds
+    )
 
 
 def _route(problem: Problem, solver: str, short: int) -> Route:
     axis = {"covariance": ROWS, "gram": COLUMNS}.get(solver, short)
     rates, order = problem.rates, problem.shape[1 - axis]
     entries = float(problem.shape[0]) * problem.shape[1]
-    count = min(_GUESSED_COUNT, order) if problem.count is None else problem.count
+    # No job is refused on a guess: its memory is checked again once the count is known.
+    count, certain = problem.count, 1 if problem.guessed else problem.count
     one_pass = rates.pass_overhead + entries * (1 / rates.entries + problem.fetch_time)
     # The axes with their working copy, and the vectors of column statistics.
-    results = 8 * problem.shape[1] * (2 * count + 12)
+    results = 8 * problem.shape[1] * (2 * certain + 12)
 
     if solver == "krylov":
         # As many vectors a pass as cost what the pass itself does.
         per_vector = 4 * entries / rates.thin_single_flops
         block = 8 * min(max(round((one_pass - rates.pass_overhead) / per_vector / 8), 1), 6)
-        block = max(block, 8 * (count // 64))
-        vectors = _krylov_vectors(problem, block)
-        basis = min(basis_rows(count, block), vectors)
-        bookkeeping = vectors * (8 * order * basis / Rates.double_flops + Rates.eigen * basis**3 / block)
-        seconds = (vectors / block + 3) * one_pass + (vectors + 2 * count) * per_vector + bookkeeping
-        memory = 12 * order * min(order, basis_rows(count, block) + 4 * block)
-        return Route(solver, axis, seconds, memory + results, block=block)
+        block = max(block, 8 * min(count // 64, 4 if problem.guessed else 16))
+        pace = Pace(one_pass + block * per_vector, 8 * order / rates.basis_flops)
+        # What a spectrum with a fair rate of decay takes, with the pass that measures and the one that checks.
+        vectors = min(3 * count + 64 + 5 * block, order + block)
+        size = min(vectors / 2, 0.7 * basis_rows(count, block))
+        seconds = pace.run(vectors, block, size) + 2 * one_pass + 2 * count * per_vector
+        least = max(PROBE_STEPS * block, count + 2 * block)
+        memory = 12 * order * min(order, basis_rows(certain, block) + 4 * block)
+        return Route(
+            solver, axis, seconds, memory + results, "", block, pace, one_pass + pace.run(least, block, least / 2)
+        )
     if solver == "svd":
         seconds = one_pass + 8 * entries * order / Rates.double_flops + 6 * rates.eigen * order**3
         return Route(solver, axis, seconds, 8 * 9 * order**2 + results)
     eigen = rates.eigen * order**3
-    if iterates(order, problem.count):
+    if iterates(order, None if problem.guessed else count):
         eigen = min(eigen, (6 * count + 200) * 4 * order**2 / Rates.thin_double_flops)
     forming = entries * order / (rates.single_flops if problem.single else rates.double_flops)
     return Route(solver, axis, one_pass + forming + eigen, 8 * 3.2 * order**2 + results)
-
-
-def _krylov_vectors(problem: Problem, block: int) -> float:
-    """The products that a spectrum with a fair rate of decay takes."""
-    count = _GUESSED_COUNT * 2 if problem.count is None else problem.count
-    return min(3 * count + 64 + 5 * block, min(problem.shape) + block)

@@ -10,7 +10,7 @@ from pcakit.solvers.goal import RANK_FLOOR
 _OF_LARGEST, _OF_OWN_COLUMNS, _OF_ALL_COLUMNS = 8, 32, 0.5
 
 
-def squaring_error(values: np.ndarray, loads: np.ndarray, removed: np.ndarray, trace: float, dtype: np.dtype) -> Array:
+def squaring_error(values: np.ndarray, loads: Array, removed: np.ndarray, trace: float, dtype: np.dtype) -> Array:
     """An estimate, for each eigenvalue, of its error and of its residual.
 
     Entry (i, j) of a product errs by about eps·√(dᵢ·dⱼ), for d the diagonal before centring. A vector v meets those
