@@ -54,9 +54,8 @@ def main():
                     f"{best}, {duration(seconds[best])}",
                     f"{ratios[-1]:.2f}×",
                 )
-    print(
-        f"\n{len(ratios)} cases: median {np.median(ratios):.2f}×, worst {max(ratios):.2f}×, {sum(r > 1.5 for r in ratios)} over 1.5×"
-    )
+    over = sum(ratio > 1.5 for ratio in ratios)
+    print(f"\n{len(ratios)} cases: median {np.median(ratios):.2f}×, worst {max(ratios):.2f}×, {over} over 1.5×")
 
 
 if __name__ == "__main__":

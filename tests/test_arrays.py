@@ -54,7 +54,8 @@ def write_trs(path, samples):
         traces.extend([trsfile.Trace(trsfile.SampleCoding.SHORT, row, title="title") for row in samples])
 
 
-OCTAVE = b"# Created by Octave 7\n# name: s\n# type: scalar\n3\n\n\n# name: x\n# type: matrix\n# rows: 2\n# columns: 2\n 1 2\n NA 4\n"
+OCTAVE = b"# Created by Octave 7\n# name: s\n# type: scalar\n3\n\n\n"
+OCTAVE += b"# name: x\n# type: matrix\n# rows: 2\n# columns: 2\n 1 2\n NA 4\n"
 
 
 @pytest.mark.parametrize("options", [{"format": "4"}, {}, {"do_compression": True}])

@@ -16,8 +16,6 @@ from support import IRIS, SOLVERS, assert_keeps_promise, decaying
 import pcakit
 from pcakit.formats.raw import RawMatrix
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 
 @pytest.fixture(scope="module")
 def cluster():

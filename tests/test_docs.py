@@ -23,7 +23,9 @@ def _readers_files(tmp_path):
     shutil.copy(FIXTURES / "hald_missing.csv", tmp_path / "gaps.csv")
     for seed, name in enumerate(("traces.mat", "more_traces.mat")):
         scipy.io.savemat(tmp_path / name, {"traces": decaying(40, 300, seed)})
-    pd.DataFrame(decaying(60, 41), columns=["octane", *range(900, 980, 2)]).to_csv(tmp_path / "spectra.csv", index=False)
+    pd.DataFrame(decaying(60, 41), columns=["octane", *range(900, 980, 2)]).to_csv(
+        tmp_path / "spectra.csv", index=False
+    )
 
 
 @pytest.mark.usefixtures("_readers_files")

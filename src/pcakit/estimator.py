@@ -16,10 +16,12 @@ from sklearn.utils.validation import validate_data
 from pcakit.api import arguments
 from pcakit.api.checking import row_distances
 from pcakit.api.faults import locating_bad_cells
-from pcakit.api.fitting import Settings, fit_input, fit_running
-from pcakit.api.inputs import Input, is_frame, is_sparse, library_of, open_input
+from pcakit.api.fitting import fit_input, fit_running
+from pcakit.api.inputs import Input, open_input
+from pcakit.api.kinds import is_frame, is_sparse, library_of
 from pcakit.api.model import Model
 from pcakit.api.reading import paths_in
+from pcakit.api.settings import Settings
 from pcakit.data.source import Job
 from pcakit.errors import DataError, OptionError, PCAError, listing
 from pcakit.formats.dataset import Dataset
@@ -148,7 +150,7 @@ class PCA(sklearn.decomposition.PCA):
         self._running = state, np.promote_types(stored, opened.source.dtype), weighted or sample_weight is not None
         self.n_samples_seen_ = state.rows
         for name in _RESULTS:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -238,12 +240,10 @@ class PCA(sklearn.decomposition.PCA):
         )
         if not own:
             X = check_array(X, dtype="numeric", ensure_all_finite=False, estimator=self)
-        if plain and reset:
-            vars(self).pop("feature_names_in_", None)
-        elif is_frame(X) or (plain and "feature_names_in_" in vars(self)):
+        if is_frame(X) or (plain and not reset and "feature_names_in_" in vars(self)):
             validate_data(self, X, reset=reset, skip_check_array=True)
         elif reset:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         expected = None if reset or is_frame(X) or "model_" not in vars(self) else self.model_.feature_names
         opened = open_input(X, Job(), expected=expected)
         rows, width = opened.source.shape
@@ -261,7 +261,7 @@ class PCA(sklearn.decomposition.PCA):
     def _fit_on(self, X: Any, sample_weight: Any) -> Input:
         settings, opened = self._settings(), self._open(X, reset=True)
         self._adopt(fit_input(opened, settings, sample_weight).model)
-        vars(self).pop("_running", None)
+        self.__dict__.pop("_running", None)
         return opened
 
     def _adopt(self, model: Model) -> None:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcakit.api import arguments
-from pcakit.api.fitting import Fitted, Settings, fit, fit_input
+from pcakit.api.fitting import Fitted, fit, fit_input
 from pcakit.api.imputing import impute
 from pcakit.api.inputs import open_input
+from pcakit.api.settings import Settings
 from pcakit.data.source import Job
 from pcakit.errors import DataError, OptionError
 from pcakit.solvers.decompose import flip_to_positive_peaks

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.api.inputs import Input, host_vector
+from pcakit.api.inputs import Input
+from pcakit.api.kinds import host_vector
 from pcakit.api.reading import read
 from pcakit.errors import DataError, OptionError, counted
 from pcakit.solvers.goal import Choice, Count, Share

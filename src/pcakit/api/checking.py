@@ -16,7 +16,7 @@ from pcakit.data.source import Block, Job
 from pcakit.data.view import OutOfRangeError
 from pcakit.data.weights import RowWeights
 from pcakit.errors import DataError, OptionError, counted
-from pcakit.formats.writers import Result
+from pcakit.formats.result import Result
 from pcakit.stats import outliers
 from pcakit.stats.projection import Residuals
 
@@ -105,7 +105,8 @@ def check(model: Model, data: Any, confidence: float = 0.95, training: bool = Fa
     per_row = {"t2": t2, "q": q, "outlier": (t2 > t2_limit) | (q > q_limit)}
     if hasattr(opened.frame, "index"):
         per_row = {name: like_input(opened, values[:, None], [name])[name] for name, values in per_row.items()}
-    return Check(*per_row.values(), t2_limit, q_limit, "beta" if training else "F", q_method, confidence, model, opened)
+    t2, q, outlier = per_row.values()
+    return Check(t2, q, outlier, t2_limit, q_limit, "beta" if training else "F", q_method, confidence, model, opened)
 
 
 def require_limits(model: Model, confidence: float, training: bool) -> None:

@@ -32,7 +32,8 @@ class _EveryRule(Choice):
     whole_spectrum = True
 
     def __init__(self, seed: int) -> None:
-        self.choices: dict[str, Choice] = {f"{share:.0%}": Share(share) for share in SHARES} | rules(seed)
+        self.choices: dict[str, Choice] = {f"{share:.0%}": Share(share) for share in SHARES}
+        self.choices.update(rules(seed))
         self.counts = Counts()
 
     def count(self, values: np.ndarray, view: CentredView) -> int:

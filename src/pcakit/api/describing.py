@@ -9,7 +9,8 @@ import numpy as np
 
 from pcakit.api import arguments
 from pcakit.api.checking import row_distances
-from pcakit.api.inputs import Input, host_vector, is_frame
+from pcakit.api.inputs import Input
+from pcakit.api.kinds import host_vector, is_frame
 from pcakit.api.model import Model
 from pcakit.api.results import labelled, like_input
 from pcakit.data.source import Job
@@ -127,8 +128,8 @@ def describe(
     scores = np.nan_to_num(scores)
     if numeric := {name: column for name, column in columns.items() if column.dtype.kind in "iuf"}:
         values = np.array([meaning.correlation(column, scores, shares) for column in numeric.values()])
-        tables = (table(part, components, "variable", list(numeric)) for part in (values, values**2))
-        description = replace(description, supplementary_variables=Variables(tuple(numeric), *tables))
+        correlation, cos2 = (table(part, components, "variable", list(numeric)) for part in (values, values**2))
+        description = replace(description, supplementary_variables=Variables(tuple(numeric), correlation, cos2))
     if textual := {name: column for name, column in columns.items() if name not in numeric}:
         description = replace(description, supplementary_categories=_categories(model, opened, textual, scores, shares))
     return description
@@ -159,8 +160,8 @@ def _placed(model: Model, opened: Input) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rows(model: Model, opened: Input, scores: np.ndarray, distance: np.ndarray) -> Rows:
-    tables = (scores, meaning.ratio(scores, distance[:, None]) ** 2)
-    return Rows(*(like_input(opened, values, model.component_names) for values in tables), None, distance)
+    cos2, names = meaning.ratio(scores, distance[:, None]) ** 2, model.component_names
+    return Rows(like_input(opened, scores, names), like_input(opened, cos2, names), None, distance)
 
 
 def _columns(given: Any, rows: int) -> dict[str, np.ndarray]:
@@ -188,5 +189,5 @@ def _categories(
         parts.append((mean_scores, v_test, np.linalg.norm(centred, axis=1)))
     mean_scores, v_test, distance = map(np.concatenate, zip(*parts, strict=True))
     tables = (mean_scores, meaning.ratio(mean_scores, distance[:, None]) ** 2, v_test)
-    frames = (labelled(opened, values, model.component_names, "category", names) for values in tables)
-    return Categories(tuple(names), *frames, distance, eta2)
+    mean_scores, cos2, v_test = (labelled(opened, table, model.component_names, "category", names) for table in tables)
+    return Categories(tuple(names), mean_scores, cos2, v_test, distance, eta2)

@@ -1,31 +1,25 @@
 """`pcakit.fit`: from any input to a model. The estimator, the MATLAB functions and the command all come here."""
 
-from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcakit.api import arguments, notes
-from pcakit.api.faults import UnsquarableError, locating_bad_cells, refuse_bad_cells
+from pcakit.api.faults import UnsquarableError, locating_bad_cells
 from pcakit.api.inputs import Input, open_input
 from pcakit.api.model import Model, Run, require_something_left
+from pcakit.api.preparing import Prepared, by_class, without_gaps
+from pcakit.api.settings import Settings
 from pcakit.backend.memory import Budget
-from pcakit.data.local import LocalSource
-from pcakit.data.matrix import ArrayMatrix
-from pcakit.data.source import Job, Progress, Source
-from pcakit.data.view import CentredView
-from pcakit.data.weights import RowWeights
-from pcakit.errors import DataError, OptionError, counted
-from pcakit.solvers.decompose import Decomposition, decompose
-from pcakit.solvers.goal import Choice, Goal, Promise
-from pcakit.solvers.plan import SOLVERS
-from pcakit.stats import outliers
-from pcakit.stats.class_means import class_means as means_by_class
-from pcakit.stats.gaps import MISSING, Filler, observed_means, take_census
-from pcakit.stats.imputation import fit_filler
-from pcakit.stats.running import Running
+from pcakit.data.source import Job, Progress
 from pcakit.data.units import in_own_units
+from pcakit.data.view import CentredView
+from pcakit.errors import DataError, OptionError
+from pcakit.solvers.decompose import Decomposition, decompose
+from pcakit.solvers.goal import Goal, Promise
+from pcakit.stats import outliers
+from pcakit.stats.running import Running
 
 
 def fit(
@@ -91,57 +85,10 @@ def fit(
     return fit_input(opened, settings, weights, class_means).model
 
 
-@dataclass
-class Settings:
-    """`fit`'s arguments, checked as far as they can be without the data."""
-
-    n_components: Any = None
-    center: bool = True
-    scale: bool = False
-    whiten: bool = False
-    column_weights: Any = None
-    missing: str = "error"
-    limits: bool | str = False
-    solver: str = "auto"
-    tol: float | None = None
-    seed: int = 0
-    choice: Choice | None = field(init=False)
-
-    def __post_init__(self) -> None:
-        arguments.one_of("solver", self.solver, ("auto", *SOLVERS))
-        arguments.one_of("missing", self.missing, MISSING)
-        for name in ("center", "scale", "whiten"):
-            if not isinstance(getattr(self, name), bool | np.bool_ | int):
-                raise OptionError(f"{name} must be True or False, not {getattr(self, name)!r}.")
-        if self.limits:
-            self.limits = outliers.CROSS_VALIDATED if self.limits is True else self.limits
-            arguments.one_of("limits", self.limits, outliers.METHODS)
-        if self.tol is not None and not (isinstance(self.tol, Real) and 0 <= float(self.tol) < 1):
-            raise OptionError(f"tol must be a relative error from 0 to below 1, such as 1e-3, not {self.tol!r}.")
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise OptionError(f"seed must be a whole number from 0, not {self.seed!r}.")
-        self.choice = self.n_components if isinstance(self.n_components, Choice) else None
-        self.choice = self.choice or arguments.parse_choice(self.n_components, self.seed)
-
-
 class Fitted(NamedTuple):
     model: Model
     view: CentredView
     decomposition: Decomposition
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """The rows that are decomposed. They may stand for the input's: its class means, or its R factor."""
-
-    source: Source
-    weights: RowWeights
-    #: What was subtracted from the input to give these rows, as a value and its remainder.
-    origin: tuple[Any, Any] = (0.0, 0.0)
-    centred_already: bool = False
-    noun: str = "row"
-    filler: Filler | None = None
-    notes: tuple[str, ...] = ()
 
 
 def fit_input(opened: Input, settings: Settings, weights: Any = None, classes: Any = None) -> Fitted:
@@ -158,9 +105,9 @@ def fit_input(opened: Input, settings: Settings, weights: Any = None, classes: A
 
     def fitted(opened: Input) -> Fitted:
         with source.turn(), locating_bad_cells(opened, settings.missing != "error"):
-            rows = _without_gaps(opened, settings, given)
+            rows = without_gaps(opened, settings, given)
             if numbered is not None:
-                rows = _by_class(rows, numbered, settings.center)
+                rows = by_class(rows, numbered, settings.center)
             return _decomposed(rows, settings, opened, source.dtype, weighted)
 
     try:
@@ -178,76 +125,15 @@ def fit_running(state: Running, settings: Settings, stored: np.dtype, weighted: 
     """The model of all the rows that a running state has seen."""
     factor, weights = state.normalised()
     opened = open_input(factor, Job())
-    rows = _Rows(opened.source, weights, (state.shift, state.offset), centred_already=True)
+    rows = Prepared(opened.source, weights, (state.shift, state.offset), centred_already=True)
     with opened.source.turn():
         return _decomposed(rows, settings, opened, stored, weighted).model
 
 
-def _view(
-    source: Source, settings: Settings, weights: RowWeights, shift: np.ndarray | None, center: bool
-) -> CentredView:
-    return CentredView(
-        source,
-        center=center,
-        scale=settings.scale,
-        weights=weights,
-        column_weights=settings.column_weights,
-        shift=shift,
-    )
-
-
-def _without_gaps(opened: Input, settings: Settings, weights: np.ndarray | None) -> _Rows:
-    source, how = opened.source, settings.missing
-    row_count = source.shape[0]
-    if how == "drop":
-        census = take_census(source, list_rows=True)
-        refuse_bad_cells(opened, census, gaps_allowed=True)
-        if not census.first_gap:
-            return _Rows(source, RowWeights.of(weights, row_count))
-        weights = np.ones(row_count) if weights is None else weights.copy()
-        dropped = np.unique(np.concatenate(census.incomplete))
-        weights[dropped] = 0
-        if np.count_nonzero(weights) < 2:
-            raise opened.error("Fewer than 2 rows have no gaps. Use missing='mean' or 'impute', or leave columns out.")
-        note = f"{counted(len(dropped), 'row')} with gaps took no part in the fit; their scores are NaN."
-        source = Filler.of_means(np.zeros(source.shape[1])).applied(source)
-        return _Rows(source, RowWeights.of(weights, row_count), notes=(note,))
-
-    row_weights = RowWeights.of(weights, row_count)
-    if how == "error":
-        return _Rows(source, row_weights)
-    census, means = observed_means(source, row_weights.values)
-    refuse_bad_cells(opened, census, gaps_allowed=True)
-    filler, way = Filler.of_means(means), "their columns' means"
-    if how == "impute":
-        choice = arguments.fitted_choice(settings.choice, row_weights.count, source.shape[1])
-        filler = fit_filler(source, means, choice, lambda filled: _view(filled, settings, row_weights, None, True))
-        way = f"regularised iterative PCA with {counted(len(filler.axes), 'component')}"
-    if not census.first_gap:
-        return _Rows(source, row_weights, filler=filler)
-    filled = filler.applied(source, by_columns=source.shape[1] > row_count or settings.solver == "gram")
-    return _Rows(
-        filled, row_weights, filler=filler, notes=(f"{counted(int(census.gaps.sum()), 'gap')} filled by {way}.",)
-    )
-
-
-def _by_class(rows: _Rows, classes: np.ndarray, center: bool) -> _Rows:
-    means, origin = means_by_class(rows.source, classes, rows.weights.values)
-    if not (present := np.bincount(classes, rows.weights.values) > 0).all():
-        means = means[present]
-    if not center:
-        means, origin = means + origin, np.zeros_like(origin)
-    note = f"The axes are those of the means of {len(means):,} classes."
-    source = LocalSource(ArrayMatrix(means), Job(rows.source.job.budget))
-    return _Rows(
-        source, RowWeights.equal(len(means)), (origin, 0.0), False, "class mean", rows.filler, (*rows.notes, note)
-    )
-
-
-def _decomposed(rows: _Rows, settings: Settings, opened: Input, stored: np.dtype, weighted: bool) -> Fitted:
+def _decomposed(rows: Prepared, settings: Settings, opened: Input, stored: np.dtype, weighted: bool) -> Fitted:
     source, weights = rows.source, rows.weights
     choice = arguments.fitted_choice(settings.choice, weights.count, source.shape[1], rows.noun)
-    view = _view(source, settings, weights, None, bool(settings.center) and not rows.centred_already)
+    view = settings.view(source, weights, bool(settings.center) and not rows.centred_already)
     goal = Goal(view, choice, Promise.for_input(stored, settings.tol), settings.seed)
     with source.turn():
         stored_eps = float(np.finfo(stored).eps) if stored.kind == "f" else 0.0
@@ -296,7 +182,7 @@ def _with_limits(model: Model, goal: Goal, settings: Settings) -> Model:
         str(settings.limits),
         goal,
         model.n_components,
-        lambda rows: _view(view.source, settings, rows, shift, view.center),
+        lambda rows: settings.view(view.source, rows, view.center, shift),
     )
     return replace(model, limits=limits, run=replace(model.run, passes=view.source.job.passes))
 

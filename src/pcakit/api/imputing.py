@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from pcakit.api.arguments import named_columns
-from pcakit.api.fitting import Settings, fit_input
-from pcakit.api.inputs import is_sparse, library_of, open_input
+from pcakit.api.fitting import fit_input
+from pcakit.api.inputs import open_input
+from pcakit.api.kinds import is_sparse, library_of
 from pcakit.api.results import collect, write_rows
+from pcakit.api.settings import Settings
 from pcakit.backend.host import Array, Backend
 from pcakit.backend.memory import Budget
 from pcakit.data.source import ROWS, Block, Job, Sweep
 from pcakit.formats.reader import PathLike
+from pcakit.formats.result import Result
 from pcakit.formats.views import joined
-from pcakit.formats.writers import Result
 from pcakit.stats.gaps import Filler
 
 
@@ -43,6 +45,7 @@ def impute(
         result = Result("imputed", model.mapping.column_names, source.shape[0], dtype, rows, opened.row_labels)
         return write_rows(Path(to), result, opened)
     if library_of(data) == "dask":
+        assert model.filler is not None
         fill = partial(_fill_chunk, model.filler, backend, model.feature_names)
         if hasattr(data, "columns"):
             return data.map_partitions(fill, meta=fill(data._meta))

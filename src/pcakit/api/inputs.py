@@ -1,14 +1,14 @@
-"""Recognises what the user passed, and makes a source of it. No library is imported to find that out."""
+"""Makes a source of whatever the user passed, and keeps its names and labels beside it."""
 
 import inspect
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from pcakit.api.kinds import as_array, device_matrix, is_frame, library_of
 from pcakit.api.reading import paths_in, read
 from pcakit.backend.host import HOST, Array, Backend
 from pcakit.data.local import LocalSource
@@ -52,7 +52,7 @@ class Input:
         """What was set aside of a dataframe, which has no other place to be said."""
         return () if self.dataset.paths else self.dataset.notes
 
-    def column_name(self, column: int) -> str:
+    def column_name(self, column: int | np.integer) -> str:
         names = self.dataset.feature_names
         return names[column] if names else f"column {column + 1}"
 
@@ -89,25 +89,6 @@ class Input:
         return DataError(f"{listing(paths, 3)}: {message}" if paths else message)
 
 
-def library_of(data: object) -> str:
-    """The package of the nearest class that is one of the known containers: "pandas", "torch", … or ""."""
-    return _library_of_class(type(data))
-
-
-@cache
-def _library_of_class(own: type) -> str:
-    packages = (kind.__module__.partition(".")[0] for kind in own.__mro__)
-    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "torch", "cupy", "dask")), "")
-
-
-def is_frame(data: object) -> bool:
-    return library_of(data) in ("pandas", "polars", "pyarrow") and hasattr(data, "columns")
-
-
-def is_sparse(data: object) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
-
-
 def open_input(
     data: Any,
     job: Job,
@@ -122,12 +103,15 @@ def open_input(
     if isinstance(data, Input):
         return data
     if type(data) is np.ndarray and not (aside or reading or device):
-        matrix = ArrayMatrix(_as_array(data))
+        matrix = ArrayMatrix(as_array(data))
         return Input(LocalSource(matrix, job), Dataset(matrix))
     if unknown := [name for name in reading or () if name not in inspect.signature(read).parameters]:
         raise OptionError(f"There is no option {listing(unknown)}. See help(pcakit.fit) and help(pcakit.read).")
     options = ReadOptions(**(reading or {}), expected=expected, shown=shown, budget=job.budget, progress=job.progress)
     options = options.also_labelled(aside)
+    if library_of(data) == "torch" and data.is_cpu and str(device).startswith("cuda"):
+        backend, matrix = device_matrix(data, "torch")
+        data = backend.get(matrix.whole())
     paths, library = paths_in(data), library_of(data)
     if reading and paths is None:
         raise OptionError(f"{listing(list(reading))} can be given only with a file's path.")
@@ -145,10 +129,10 @@ def open_input(
         frame = data.collect() if type(data).__name__ == "LazyFrame" else data
         dataset = frame_dataset(frame, options)
     elif library in ("torch", "cupy"):
-        backend, matrix = _device_matrix(data, library)
+        backend, matrix = device_matrix(data, library)
         dataset = Dataset(matrix)
     else:
-        dataset = with_columns(data if isinstance(data, Dataset) else Dataset(ArrayMatrix(_as_array(data))), options)
+        dataset = with_columns(data if isinstance(data, Dataset) else Dataset(ArrayMatrix(as_array(data))), options)
     dataset = in_model_order(dataset, expected)
     return _on_device(Input(LocalSource(_resident(dataset.matrix, job), job, backend), dataset, frame), device)
 
@@ -165,61 +149,6 @@ def in_model_order(dataset: Dataset, expected: Sequence[str] | None) -> Dataset:
             f"The data have {listing(names)}. Rename them, or pass an array with the columns in the model's order."
         )
     return in_order(dataset, positions(expected, len(names), names, "column"))
-
-
-def host_vector(values: Any) -> np.ndarray:
-    """A list, series, tensor or row vector as a flat NumPy array."""
-    if library_of(values) == "torch":
-        values = values.detach().cpu()
-    array = np.asarray(values.get() if library_of(values) == "cupy" else values)
-    return array.ravel() if array.ndim == 2 and 1 in array.shape else array
-
-
-def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
-    if len(shape) != 2:
-        remedy = (
-            "Reshape your data with .reshape(-1, 1) for one column or .reshape(1, -1) for one row."
-            if len(shape) < 2
-            else "Make a row of each observation, as with .reshape(len(data), -1)."
-        )
-        raise DataError(f"The data must be a 2-D matrix, but their shape is {tuple(shape)}. {remedy}")
-    if dtype.kind == "c":
-        raise DataError("Complex data not supported. Use the real part, the magnitude, or both parts as columns.")
-    if dtype.kind not in "biuf":
-        raise DataError(f"The data must be numbers, not {dtype}. Convert them, or pass a dataframe to keep labels.")
-
-
-def _as_array(data: Any) -> Any:
-    if is_sparse(data):
-        from pcakit.backend.sparse import canonical
-
-        check_layout(data.shape, data.dtype)
-        return canonical(data)
-    if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
-        data = data.astype(data.dtype if data.dtype.kind == "f" else float).filled(np.nan)
-    try:
-        array = data if isinstance(data, np.memmap) else np.asarray(data)
-        if array.dtype.kind in "OSU" and array.ndim == 2:
-            array = array.astype(float)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"The data must be rows of real numbers, all of one length ({error}).") from None
-    check_layout(array.shape, array.dtype)
-    return array
-
-
-def _device_matrix(data: Any, library: str) -> tuple[Backend, Matrix]:
-    from pcakit.backend.device import CupyBackend, TorchBackend
-
-    if library == "cupy":
-        check_layout(data.shape, data.dtype)
-        return CupyBackend(data.device.id), ArrayMatrix(data)
-    if "strided" not in str(data.layout):
-        raise DataError("Sparse tensors are not supported. Pass a SciPy sparse matrix, with device='cuda' if wanted.")
-    # NumPy has no bfloat16; float16 stands for it, with the same size and the same promise.
-    name = str(data.dtype).removeprefix("torch.").replace("bfloat16", "float16")
-    dtype = np.dtype(name if name in np.sctypeDict else "complex64" if data.is_complex() else "V1")
-    check_layout(tuple(data.shape), dtype)
-    return TorchBackend(data.device), ArrayMatrix(data.detach(), dtype)
 
 
 def _resident(matrix: Matrix, job: Job) -> Matrix:
@@ -245,8 +174,6 @@ def _on_device(opened: Input, device: Any) -> Input:
         backend = backend_for(device)
         source = source.mapped(partial(_upload, source.backend, backend), backend)
         source.fetch_time += source.dtype.itemsize / backend.upload_rate
-    elif device not in (None, "cpu") and getattr(source.backend, "is_cpu", False) and str(device) != "cpu":
-        return _on_device(open_input(source.backend.get(opened.dataset.matrix.whole()), source.job), device)
     source.job.budget.confine(source.backend.free_memory())
     return replace(opened, source=source)
 

@@ -10,7 +10,8 @@ from typing import Any
 import dask
 import numpy as np
 
-from pcakit.api.inputs import Input, check_layout, in_model_order, is_sparse
+from pcakit.api.inputs import Input, in_model_order
+from pcakit.api.kinds import check_layout, is_sparse
 from pcakit.backend.memory import Budget
 from pcakit.data.cluster import DaskSource, read_by_workers
 from pcakit.data.matrix import Matrix
@@ -83,7 +84,9 @@ def _matrix_of(paths: list[Path], options: ReadOptions) -> Matrix:
 def lazily(data: Any, apply: Callable[[Any], Any], columns: Sequence[str], dtype: np.dtype) -> Any:
     """`apply` on each block of rows, when it is computed."""
     if hasattr(data, "columns"):
-        return data.map_partitions(apply, meta=apply(data._meta_nonempty.fillna(0)).iloc[:0])
+        example = data._meta_nonempty  # Dask puts a gap in each column that can hold one
+        example = example.fillna(dict.fromkeys(example.select_dtypes("number"), 0))
+        return data.map_partitions(apply, meta=apply(example).iloc[:0])
     data = data.rechunk({1: -1}) if data.numblocks[1] > 1 else data
     shared = dask.delayed([apply], traverse=False)  # sent to each worker once, not with every task
     return data.map_blocks(_call, shared, chunks=(data.chunks[0], (len(columns),)), meta=np.empty((0, 0), dtype))

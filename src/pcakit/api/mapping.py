@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from pcakit.api.faults import locating_bad_cells
-from pcakit.api.inputs import Input, is_sparse, library_of, open_input
+from pcakit.api.inputs import Input, open_input
+from pcakit.api.kinds import is_sparse, library_of
 from pcakit.api.results import collect, like_input, write_rows
 from pcakit.backend.host import DOUBLE, HOST, SINGLE, Array, Backend
 from pcakit.data.source import COLUMNS, ROWS, Block, Job, Source, Sweep
 from pcakit.data.view import OutOfRangeError
 from pcakit.errors import DataError, counted
 from pcakit.formats.reader import PathLike
-from pcakit.formats.writers import Consume, Result
+from pcakit.formats.result import Consume, Result
 from pcakit.stats.gaps import Filler, without_infinity
 from pcakit.stats.meaning import ratio
 from pcakit.stats.projection import Centring, Residuals, Scorer
@@ -62,7 +63,7 @@ class Mapping:
         if opened.source.shape[1] != self.axes.shape[1]:
             raise opened.error(
                 f"The data have {counted(opened.source.shape[1], 'column')}, but the model was fitted on "
-                f"{self.axes.shape[1]:,}. Pass the same columns (--columns), with the observations in rows (--transpose)."
+                f"{self.axes.shape[1]:,}. Pass the same columns (--columns), with an observation a row (--transpose)."
             )
         if not opened.source.shape[0]:
             raise opened.error("The data have no rows.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from pcakit.backend.memory import Budget
 from pcakit.data.source import Progress
@@ -73,5 +74,5 @@ def read(
 
 def paths_in(data: object) -> list[PathLike] | None:
     """The paths, if `data` is a path or a list of them."""
-    items = list(data) if isinstance(data, list | tuple) else [data]
+    items: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     return items if items and all(isinstance(item, str | os.PathLike) for item in items) else None

@@ -10,7 +10,8 @@ from pcakit.api.inputs import Input
 from pcakit.backend.host import Array
 from pcakit.data.source import Source
 from pcakit.formats.output import check_outputs
-from pcakit.formats.writers import Consume, Result, write_table
+from pcakit.formats.result import Consume, Result
+from pcakit.formats.writers import write_table
 
 
 def collect(

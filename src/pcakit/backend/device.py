@@ -40,7 +40,6 @@ class DeviceBackend(Backend, ABC):
     single_is_faithful = False
     rates = _GPU_RATES
     device: Any
-    is_cpu = False
     #: Bytes a second from the host.
     upload_rate = 1e10
 
@@ -113,7 +112,7 @@ class TorchBackend(DeviceBackend):
         self._torch = torch
         self._copies: deque[Any] = deque()
         if self.device.type == "cpu":
-            self.is_cpu, self.rates = True, Rates()
+            self.rates = Rates()
         elif self.device.type == "cuda":
             self._copy_stream = torch.cuda.Stream(self.device)
         else:

@@ -11,8 +11,8 @@ from pcakit.backend import lapack
 #: An array of whichever library the backend uses.
 Array = Any
 
-SINGLE = np.dtype(np.float32)
-DOUBLE = np.dtype(np.float64)
+SINGLE: np.dtype = np.dtype(np.float32)
+DOUBLE: np.dtype = np.dtype(np.float64)
 
 #: float32 holds every whole number up to here.
 EXACT_IN_SINGLE = 2**24

@@ -66,7 +66,7 @@ def eigen(symmetric: np.ndarray, keep: Keep, rough: bool = False) -> tuple[np.nd
 
 def triangular(tall: np.ndarray) -> np.ndarray:
     """R of the QR decomposition."""
-    return np.linalg.qr(tall, mode="r")
+    return np.asarray(np.linalg.qr(tall, mode="r"))
 
 
 def singular(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,8 @@ from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, show_json, table, tell
 from pcakit.errors import counted
 from pcakit.formats.dataset import Labels
-from pcakit.formats.writers import TABLE_WRITERS, Result, check_capacity, write_table
+from pcakit.formats.result import Result
+from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
 
 _LISTED = 20
 

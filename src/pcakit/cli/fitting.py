@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from pcakit.api import arguments, choosing, imputing
-from pcakit.api.fitting import Settings, fit_input
+from pcakit.api.fitting import fit_input
 from pcakit.api.inputs import Input
 from pcakit.api.notes import on_the_variances
+from pcakit.api.settings import Settings
 from pcakit.cli import pictures, summary
 from pcakit.cli.findings import Findings
 from pcakit.cli.results import RESULT_FORMATS, write_results

@@ -12,7 +12,9 @@ from pcakit.cli import summary
 from pcakit.cli.findings import SHOWN, Findings
 from pcakit.formats.dataset import Labels
 from pcakit.formats.output import replacing
-from pcakit.formats.writers import Result, check_capacity, label_cells, write_mat, write_workbook
+from pcakit.formats.result import Result
+from pcakit.formats.workbook_writer import write_workbook
+from pcakit.formats.writers import check_capacity, label_cells, write_mat
 
 RESULT_FORMATS = (".xlsx", ".mat")
 

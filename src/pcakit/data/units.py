@@ -11,7 +11,7 @@ from pcakit.data.source import COLUMNS, ROWS, Block, Source, Sweep
 def in_own_units(source: Source) -> tuple[Source, np.ndarray]:
     """The source with each column divided by a power of two near its largest magnitude, and those powers."""
     sweep = Sweep(ROWS, max(1, 2**20 // source.shape[1]), densifies=True)
-    peaks = source.fold(sweep, partial(_peaks, source.backend), np.fmax)
+    peaks = source.fold(sweep, partial(_peaks, source.backend), lambda a, b: np.fmax(a, b))
     units = np.ldexp(1.0, np.clip(np.frexp(np.nan_to_num(peaks))[1], -1000, 1000))
     return source.mapped(partial(_divided, source.backend, units)), units
 

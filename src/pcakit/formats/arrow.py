@@ -13,6 +13,7 @@ import pyarrow.parquet
 from pcakit.backend.host import DOUBLE
 from pcakit.data.matrix import Matrix
 from pcakit.errors import DataError
+from pcakit.formats.arrow_files import Feather, Parquet, flat, is_list
 from pcakit.formats.cells import Cell
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset, Labels
@@ -23,69 +24,13 @@ from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers
 from pcakit.formats.views import joined
 
 _BATCH_ENTRIES = 2**20
-#: What Parquet's reader holds for each open column: a page, its dictionary, and their unpacked forms.
-_OPEN_COLUMN_BYTES = 3 * 2**20
-
-
-class _Parquet:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with self._open() as file:
-            self.schema, metadata = file.schema_arrow, file.metadata
-        self._metadata = metadata
-        self.rows = metadata.num_rows
-        self.group_rows = max((metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)), default=0)
-        self.column_bytes = min(_OPEN_COLUMN_BYTES, 24 * self.group_rows)
-
-    def batches(self, columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
-        names = [self.schema.names[i] for i in columns]
-        with self._open() as file:
-            for group in range(file.num_row_groups):
-                for batch in file.iter_batches(rows, [group], names, use_threads=False):
-                    yield [batch.column(name) for name in names]
-
-    def may_have_nulls(self, columns: Sequence[int]) -> bool:
-        names = {self.schema.names[i] for i in columns}
-        groups = (self._metadata.row_group(i) for i in range(self._metadata.num_row_groups * bool(names)))
-        chunks = (group.column(i) for group in groups for i in range(group.num_columns))
-        return any(
-            not (chunk.statistics and chunk.statistics.has_null_count) or chunk.statistics.null_count
-            for chunk in chunks
-            if chunk.path_in_schema in names or chunk.path_in_schema.split(".")[0] in names
-        )
-
-    def _open(self) -> pyarrow.parquet.ParquetFile:
-        metadata = getattr(self, "_metadata", None)
-        return pyarrow.parquet.ParquetFile(self._path, metadata=metadata, pre_buffer=False, buffer_size=2**16)
-
-
-class _Feather:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with pa.OSFile(str(path)) as file:
-            self.schema = pa.ipc.open_file(file).schema
-        lengths = [len(batch[0]) for batch in self.batches([0], 2**62)]
-        self.rows, self.column_bytes = sum(lengths), 16 * max(lengths, default=0)
-
-    def batches(self, columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
-        places = {column: place for place, column in enumerate(sorted(columns))}
-        with pa.OSFile(str(self._path)) as file:
-            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=list(places)))
-            for number in range(reader.num_record_batches):
-                batch = reader.get_batch(number)
-                batch.validate(full=True)
-                for start in range(0, batch.num_rows, rows):
-                    yield [batch.column(places[i]).slice(start, rows) for i in columns]
-
-    def may_have_nulls(self, columns: Sequence[int]) -> bool:
-        return any(_flat(batch[0]).null_count for column in columns for batch in self.batches([column], 2**62))
 
 
 class _Columns:
     """The numeric columns of a file, as blocks of rows."""
 
     def __init__(
-        self, file: _Parquet | _Feather, data: list[int], sample: dict[int, pa.Array], decimal: str | None
+        self, file: Parquet | Feather, data: list[int], sample: dict[int, pa.Array], decimal: str | None
     ) -> None:
         self.file, self.data = file, data
         self.widths = {i: _width(sample[i]) for i in data}
@@ -94,7 +39,7 @@ class _Columns:
             for i in data
             if _is_text(sample[i].type)
         }
-        types = {i: _flat(sample[i]).type for i in data}
+        types = {i: flat(sample[i]).type for i in data}
         exact = [i for i, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_boolean(kind)]
         dtypes = {_dtype(kind) for kind in set(types.values())}
         self.dtype = DOUBLE if file.may_have_nulls(exact) else np.result_type(*dtypes)
@@ -113,14 +58,14 @@ class _Columns:
     def _numbers(self, column: int, array: pa.Array, done: int) -> np.ndarray:
         if column in self.texts:
             return self.texts[column].parse(array.to_pylist(), done)[:, None]
-        if _is_list(array.type):
+        if is_list(array.type):
             lengths = array.value_lengths().fill_null(-1).to_numpy()
             if len(odd := np.flatnonzero(lengths != self.widths[column])):
                 raise DataError(
                     f"Row {done + odd[0] + 1:,} of column {self.file.schema.names[column]!r} is not a list of "
                     f"{self.widths[column]:,} numbers, as the first is. Remove the row."
                 )
-        values = _flat(array)
+        values = flat(array)
         if values.null_count or pa.types.is_decimal(values.type):
             values = values.cast(pa.float64(), safe=False)
         return values.to_numpy(zero_copy_only=False).reshape(len(array), -1)
@@ -128,6 +73,10 @@ class _Columns:
 
 class _Sequential(Matrix):
     """Blocks that can only be read from the start. A pass in rising order reads each once."""
+
+    #: The block in hand, and its first row.
+    _block: np.ndarray
+    _start: int
 
     def __init__(self, path: Path, columns: _Columns) -> None:
         self._path, self._columns = path, columns
@@ -155,7 +104,7 @@ class _Sequential(Matrix):
 
 
 def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
-    file = _Parquet(path) if parquet else _Feather(path)
+    file = Parquet(path) if parquet else Feather(path)
     if not file.rows:
         raise DataError("It has no rows.")
     names = file.schema.names
@@ -163,18 +112,18 @@ def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
     indexes = (file.schema.pandas_metadata or {}).get("index_columns", ())
     numeric = [name not in indexes and _holds_numbers(sample[i]) for i, name in enumerate(names)]
     first = sample[0]
-    if numeric[0] and not _is_list(first.type) and not _is_text(first.type):
+    if numeric[0] and not is_list(first.type) and not _is_text(first.type):
         first = next(file.batches([0], SAMPLE_ROWS))[0]
         first_counts = counts_rows(np.array(first.to_pylist(), float))
     else:
         first_counts = False
     if options.expected:
         options = replace(options, expected=list(dict.fromkeys(_list_name(name, names) for name in options.expected)))
-    lists = any(number and _is_list(sample[i].type) for i, number in enumerate(numeric))
+    lists = any(number and is_list(sample[i].type) for i, number in enumerate(numeric))
     roles = assign_roles(names, numeric, options, first_counts, wide=lists)
     columns = _Columns(file, roles.data, sample, options.decimal)
     feature_names = tuple(
-        f"{name}[{place}]" if _is_list(sample[i].type) else name
+        f"{name}[{place}]" if is_list(sample[i].type) else name
         for i, name in zip(roles.data, roles.feature_names or (), strict=True)
         for place in range(columns.widths[i])
     )
@@ -206,12 +155,12 @@ def _matrix(path: Path, columns: _Columns, options: ReadOptions) -> Matrix:
     return spool.matrix((rows, width), columns.dtype, column_major=too_many_open)
 
 
-def _sample(file: _Parquet | _Feather) -> dict[int, pa.Array]:
+def _sample(file: Parquet | Feather) -> dict[int, pa.Array]:
     """The first cells of the columns whose type does not say enough; no cells of the others."""
     sample = {}
     for i, field in enumerate(file.schema):
-        telling = _is_list(field.type) or _is_text(field.type)
-        rows = 1 if _is_list(field.type) else SAMPLE_ROWS
+        telling = is_list(field.type) or _is_text(field.type)
+        rows = 1 if is_list(field.type) else SAMPLE_ROWS
         sample[i] = next(file.batches([i], rows))[0] if telling else pa.nulls(0, field.type)
     return sample
 
@@ -219,7 +168,7 @@ def _sample(file: _Parquet | _Feather) -> dict[int, pa.Array]:
 def _holds_numbers(sample: pa.Array) -> bool:
     if _is_text(sample.type):
         return TextNumbers.suits(sample.to_pylist())
-    kind = _flat(sample).type
+    kind = flat(sample).type
     return any(
         test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     )
@@ -229,16 +178,8 @@ def _is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
-
-
-def _flat(array: pa.Array) -> pa.Array:
-    return array.flatten() if _is_list(array.type) else array
-
-
 def _width(sample: pa.Array) -> int:
-    return max(len(_flat(sample)), 1) if _is_list(sample.type) else 1
+    return max(len(flat(sample)), 1) if is_list(sample.type) else 1
 
 
 def _dtype(kind: pa.DataType) -> np.dtype:

@@ -111,6 +111,6 @@ def _matlab(path: Path, name: str, objects: dict[str, Any]) -> Variable | None:
     if item.attrs.get("MATLAB_empty"):
         return Variable(dotted, (0, 0), "empty")
     if kind not in _MATLAB_NUMBERS:
-        shape = item.shape[::-1] if kind in ("char", "cell") else ()
-        return Variable(dotted, shape, "text" if kind == "char" else kind, remedy=OPAQUE_REMEDY)
+        size = item.shape[::-1] if kind in ("char", "cell") else ()
+        return Variable(dotted, size, "text" if kind == "char" else kind, remedy=OPAQUE_REMEDY)
     return array_variable(dotted, item.shape[::-1], item.dtype, partial(_Hdf5Matrix, path, item), column_major=True)

@@ -245,7 +245,7 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
     return False
 
 
-def _is_ordered(values: np.ndarray) -> np.ndarray:
+def _is_ordered(values: np.ndarray) -> np.ndarray | np.bool_:
     steps = np.diff(values)
     return (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)
 

@@ -12,7 +12,7 @@ from pcakit.data.source import Progress
 from pcakit.errors import DataError, OptionError, listing
 
 #: Names and 1-based numbers or ranges ("mass,3-11"), a list of those, or a Python slice.
-Selection = str | int | slice | Iterable[str | int]
+Selection = str | int | slice | Iterable[str | int | slice]
 
 FLATTEN = ("images", "cube")
 _RANGE = re.compile(r"(\d+)\s*-\s*(\d*)")
@@ -67,7 +67,7 @@ def terms(selection: Selection | None, names: Iterable[str] = ()) -> list[str | 
     if isinstance(selection, str):
         return [selection] if selection in names else [term.strip() for term in selection.split(",") if term.strip()]
     if isinstance(selection, slice | Integral | int):
-        return [selection]  # type: ignore[list-item]
+        return [selection]
     return list(selection)
 
 

@@ -65,7 +65,7 @@ def _column(name: str, objects: Objects) -> list[Any] | None:
     if f"{name}/codes" in objects:
         categories = [*map(str, _column(f"{name}/categories", objects) or ()), ""]  # code −1 is a gap
         return [categories[code] for code in objects[f"{name}/codes"][:]]
-    array = objects.get(f"{name}/values", objects.get(name))
+    array: Any = objects.get(f"{name}/values", objects.get(name))
     if len(getattr(array, "shape", None) or ()) != 1:
         return None
     return np.asarray(array.asstr("utf-8", "replace")[:] if array.dtype.kind in "SO" else array[:]).tolist()

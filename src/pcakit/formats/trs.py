@@ -36,7 +36,7 @@ def _header(file: IO[bytes], size: int) -> dict[int, int]:
         require_bytes(count, size - file.tell(), f"the header's field at byte {file.tell():,}")
         return file.read(count)
 
-    header = {}
+    header: dict[int, int] = {}
     for _ in range(_MOST_TAGS):
         tag, length = take(2)
         if length & 0x80:

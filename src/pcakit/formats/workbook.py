@@ -39,7 +39,7 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     named = [sheet for sheet in sheets if sheet.name == options.variable]
     visible = [sheet for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    return [_variable(workbook.get_sheet_by_name(sheet.name)) for sheet in named or visible]
+    return [_variable(workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)) for sheet in named or visible]
 
 
 def _variable(sheet: Any) -> Variable:

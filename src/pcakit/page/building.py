@@ -46,7 +46,7 @@ def report(
     check_outputs([Path(path)], (*dataset.paths, *model.sources))
     judged, found = _outliers(model, points)
     shares = listed.explained_variance_ratio
-    worst = found.worst_first[:_OUTLIERS] if found else []
+    worst = found.worst_first[:_OUTLIERS] if found else np.empty(0, int)
     drivers = found.drivers(worst) if found else {}
 
     environment = jinja2.Environment(

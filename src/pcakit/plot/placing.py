@@ -12,6 +12,8 @@ from pcakit.plot.style import GREY, INK, SMALL, literal, short
 _REACHES = (4, 11, 20, 31, 44, 60)
 _TURNS = np.radians([0, 30, -30, 60, -60, 90, -90, 135, -135, 180])
 _PADDING = 1.2
+#: A label could be taken for that of another point within this distance.
+_CROWDED = 12
 #: Where along the line to a label it is tested against other labels.
 _ALONG = np.linspace(0.15, 0.9, 10)
 
@@ -37,10 +39,10 @@ def place_labels(
     if arrows:
         marks = np.vstack([marks, *(origin + (anchors - origin) * share for share in np.linspace(0.1, 0.97, 40))])
     taken = [Text.get_window_extent(text).extents for text in ax.texts if text.get_text()]
-    properties, frame = literal(labels), ax.bbox.extents
+    properties, frame = literal(labels), np.asarray(ax.bbox.extents)
     for point, anchor, label in zip(points, anchors, labels, strict=True):
         text = ax.text(0, 0, label, fontsize=SMALL, **properties)
-        half = text.get_window_extent().size / 2 + _PADDING * unit
+        half = np.asarray(text.get_window_extent().size) / 2 + _PADDING * unit
         text.remove()
         outward = np.arctan2(*(anchor - origin)[::-1]) if arrows else np.pi / 2
         reach, angle = (grid.ravel() for grid in np.meshgrid(_REACHES, outward + _TURNS, indexing="ij"))
@@ -55,7 +57,9 @@ def place_labels(
         if not free.any():
             continue
         covered = ((marks > boxes[:, None, :2] - unit) & (marks < boxes[:, None, 2:] + unit)).all(axis=2).sum(axis=1)
-        best = int(np.argmin(np.where(free, np.arange(len(boxes)) + 14 * np.minimum(covered, 4), np.inf)))
+        misleading = _face_neighbours(direction, anchors - anchor, _CROWDED * unit)
+        cost = np.arange(len(boxes)) + 14 * np.minimum(covered, 4) + 60 * misleading
+        best = int(np.argmin(np.where(free, cost, np.inf)))
         taken.append(boxes[best])
         if reach[best] > _REACHES[0]:
             marks = np.vstack([marks, lines[best], lines[best]])
@@ -72,3 +76,10 @@ def place_labels(
             arrowprops=leader if reach[best] > _REACHES[0] else None,
             **properties,
         ).set_in_layout(False)
+
+
+def _face_neighbours(directions: np.ndarray, to_others: np.ndarray, crowded: float) -> np.ndarray:
+    """Which directions lead to the side on which a close point lies."""
+    distances = np.hypot(*to_others.T)
+    close = (distances > 0) & (distances < crowded)
+    return (directions @ (to_others[close] / distances[close, None]).T > -0.2).any(axis=1)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcakit.api.inputs import Input, host_vector
+from pcakit.api.inputs import Input
+from pcakit.api.kinds import host_vector
 from pcakit.api.model import Model
 from pcakit.data.source import Job
 from pcakit.errors import DataError

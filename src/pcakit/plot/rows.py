@@ -89,7 +89,7 @@ def biplot(
     ax.update_datalim(1.3 * tips)
     ax.autoscale_view()
     ax.set_aspect("equal", adjustable="datalim")
-    upper = ax.secondary_xaxis("top", functions=(lambda x: x / stretch, lambda x: x * stretch))
+    upper = ax.secondary_xaxis("top", functions=(lambda x: np.divide(x, stretch), lambda x: np.multiply(x, stretch)))
     part = "" if len(shown) == model.n_features else f" ({len(shown)} leading variables of {model.n_features:,})"
     upper.set_xlabel(f"Loading{part}", fontsize=style.SMALL + 1)
     upper.tick_params(labelsize=style.SMALL)
@@ -151,7 +151,7 @@ def _draw_rows(
     if colouring is not None and colouring.groups is not None:
         handles = []
         for number in range(len(colouring.groups)):
-            look = {
+            look: dict[str, Any] = {
                 "color": style.COLOURS[number % len(style.COLOURS)],
                 "marker": style.MARKERS[number % len(style.MARKERS)],
             }
@@ -162,7 +162,7 @@ def _draw_rows(
                 ax.plot(*members.mean(axis=0), markeredgecolor="white", markersize=8, zorder=4, **look)
             if (ellipses or count > DENSITY_ROWS) and len(members) > 3:
                 _draw_ellipse(ax, members, look["color"])
-            handles.append(Line2D([], [], linestyle="", markersize=5, **look))  # type: ignore[arg-type]
+            handles.append(Line2D([], [], linestyle="", markersize=5, **look))
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handletextpad": 0.1, "borderaxespad": 0.2}
         style.legend(ax, handles, [*map(style.short, colouring.groups)], style.short(colouring.title), **place)
     return present
@@ -171,15 +171,16 @@ def _draw_rows(
 def _scatter(ax: Axes, xy: np.ndarray, total: int, **look: Any) -> Any:
     size = float(np.clip(300 / np.sqrt(total), 3, 24))
     look = {"alpha": 0.9 if total < 1000 else 0.6, **look}
-    return ax.scatter(*xy.T, s=size, linewidths=0, rasterized=total > 2000, zorder=2, **look)
+    return ax.scatter(xy[:, 0], xy[:, 1], s=size, linewidths=0, rasterized=total > 2000, zorder=2, **look)
 
 
 def _draw_density(ax: Axes, xy: np.ndarray, colouring: Colouring | None, values: Any) -> None:
-    counts, *edges = np.histogram2d(*xy.T, bins=(170, 130))
+    x, y = xy.T
+    counts, *edges = np.histogram2d(x, y, bins=(170, 130))
     if colouring is not None and colouring.groups is None:
         known = np.isfinite(values)
         sums, counts = (
-            np.histogram2d(*xy[known].T, bins=edges, weights=weights)[0] for weights in (values[known], None)
+            np.histogram2d(x[known], y[known], bins=edges, weights=weights)[0] for weights in (values[known], None)
         )
         mesh = ax.pcolormesh(*edges, (sums / np.ma.masked_equal(counts, 0)).T, cmap="viridis", rasterized=True)
         _colour_bar(ax, mesh, f"Mean {colouring.title}")
@@ -209,5 +210,5 @@ def _draw_ellipse(ax: Axes, members: np.ndarray, colour: str) -> None:
     height, width = 2 * _ELLIPSE_RADIUS * np.sqrt(np.maximum(variances, 0))
     angle = np.degrees(np.arctan2(directions[1, 1], directions[0, 1]))
     look = {"facecolor": (colour, 0.07), "edgecolor": colour, "linewidth": 1, "zorder": 1.5}
-    ax.add_patch(Ellipse(members.mean(axis=0), width, height, angle=angle, **look))  # type: ignore[arg-type]
+    ax.add_patch(Ellipse(members.mean(axis=0), width, height, angle=angle, **look))
     ax.autoscale_view()

@@ -26,7 +26,7 @@ _NUMBERED = re.compile(r"\D*(\d+(?:\.\d+)?)\D*")
 def scree(model: Model, *, ax: Axes | None = None) -> Axes:
     """Each component's share of the variance, the cumulative share, and how many were kept."""
     ax = style.prepared(ax)
-    kept, known = model.n_components, max(np.count_nonzero(model.spectrum), 1)
+    kept, known = model.n_components, int(np.count_nonzero(model.spectrum)) or 1
     shown = min(known, max(15, int(1.3 * kept)))
     shares = 100 * model.spectrum[:shown] / (model.total_variance or 1)
     numbers, reached = np.arange(1, len(shares) + 1), np.cumsum(shares)
@@ -62,7 +62,7 @@ def correlation_circle(
     tips = correlations(model.leading(max(pair) + 1))[:, pair]
     shown = leading_arrows(tips, top)
     if len(shown) < len(tips):
-        ax.scatter(*tips.T, s=4, color=style.FAINT, linewidths=0, rasterized=len(tips) > 2000)
+        ax.scatter(tips[:, 0], tips[:, 1], s=4, color=style.FAINT, linewidths=0, rasterized=len(tips) > 2000)
         ax.set_title(f"Arrows: {len(shown)} leading variables of {len(tips):,}", fontsize=style.SMALL + 0.5, loc="left")
     ax.add_patch(Circle((0, 0), 1, fill=False, color=style.GREY, linewidth=0.8))
     ticks = [-1, -0.5, 0, 0.5, 1]
@@ -113,7 +113,7 @@ def images(
     )
     step_x, step_y = 1.06 * width, height + 0.24 * max(height, width / 2)
     for place in places:
-        image = model.components[place].reshape(shape, order=order)  # type: ignore[call-overload]
+        image = model.components[place].reshape(shape, order=order)
         image = image.mean(axis=2) if image.ndim == 3 else image
         left, top, peak = place % across * step_x, place // across * step_y, np.abs(image).max() or 1
         ax.imshow(image, cmap="gray", vmin=-peak, vmax=peak, extent=(left, left + width, top + height, top))

@@ -107,7 +107,7 @@ def _route(problem: Problem, solver: str, short: int) -> Route:
         vectors = min(3 * count + 64 + 5 * block, order + block)
         size = min(vectors / 2, 0.7 * basis_rows(count, block))
         seconds = pace.run(vectors, block, size) + 2 * one_pass + 2 * count * per_vector
-        least = max(PROBE_STEPS * block, count + 2 * block)
+        least = max(PROBE_STEPS * block, 2 * count + 2 * block)
         memory = 12 * order * min(order, basis_rows(certain, block) + 4 * block)
         return Route(
             solver, axis, seconds, memory + results, "", block, pace, one_pass + pace.run(least, block, least / 2)

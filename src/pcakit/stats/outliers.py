@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcakit.backend.host import HOST
 from pcakit.data.source import Block, Source
 from pcakit.data.view import CentredView, OutOfRangeError
 from pcakit.data.weights import RowWeights
@@ -36,7 +37,8 @@ class Limits:
         from scipy.special import ndtri
 
         if self.method == CROSS_VALIDATED:
-            return matched_chi2_limit(*self.parameters, confidence=confidence)
+            mean, deviation = self.parameters
+            return matched_chi2_limit(mean, deviation, confidence)
         total, second, third = self.parameters
         # h₀ keeps its sign: with its magnitude instead, a negative one gives the lower tail.
         power = 1 - 2 * third / (3 * second**2) or 1e-12
@@ -100,7 +102,7 @@ def kept_and_left(source: Source, residuals: Residuals, skip_gaps: bool) -> tupl
         squares = _distances(residuals, np.zeros(residuals.axes.shape[0]), block)[:0:-1]
         return (np.nansum if skip_gaps else np.sum)(squares, axis=1)
 
-    kept, left = source.fold(residuals.sweep, step, np.add)
+    kept, left = source.fold(residuals.sweep, step, HOST.add)
     if not np.isfinite(left):
         raise OutOfRangeError("The data hold NaN or infinity.")
     return float(kept), float(left)

@@ -38,7 +38,7 @@ class Kaiser(_Threshold):
     """Variances above the mean variance of a varying column."""
 
     def thresholds(self, view: CentredView) -> np.ndarray:
-        return np.full(max(view.shape), view.total / max(np.count_nonzero(view.squares), 1))
+        return np.full(max(view.shape), view.total / (np.count_nonzero(view.squares) or 1))
 
 
 class Parallel(_Threshold):

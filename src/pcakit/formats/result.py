@@ -1,0 +1,69 @@
+"""A table of results, whose numbers are produced a block at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from pcakit.formats.dataset import Labels, unique_names
+
+_TEXT_ENTRIES = 2**18
+Consume = Callable[[np.ndarray], None]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A table whose numbers are produced as they are written."""
+
+    #: What it is called inside a workbook, HDF5 or MATLAB file.
+    title: str
+    columns: Sequence[str]
+    rows: int
+    dtype: np.dtype
+    #: Hands over the numbers, in blocks of rows.
+    produce: Callable[[Consume], None]
+    labels: Labels = field(default_factory=Labels)
+
+    @classmethod
+    def of(cls, title: str, columns: Sequence[str], values: np.ndarray, labels: Labels | None = None) -> "Result":
+        return cls(title, columns, len(values), values.dtype, lambda consume: consume(values), labels or Labels())
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        return unique_names((*self.labels.names, *self.columns))
+
+    def whole(self, dtype: Any = None) -> np.ndarray:
+        values, done = np.empty((self.rows, len(self.columns)), dtype or self.dtype), 0
+
+        def place(block: np.ndarray) -> None:
+            nonlocal done
+            values[done : done + len(block)] = block
+            done += len(block)
+
+        self.produce(place)
+        return values
+
+    def each(self, consume: Callable[[np.ndarray, list[Sequence[Any]]], None]) -> None:
+        """Hand over small blocks, each with its rows' labels."""
+        labels, step = self.labels.rows(), max(1, _TEXT_ENTRIES // max(len(self.header), 1))
+
+        def split(block: np.ndarray) -> None:
+            for start in range(0, len(block), step):
+                part = block[start : start + step]
+                consume(part, list(islice(labels, len(part))) if self.labels else [()] * len(part))
+
+        self.produce(split)
+
+
+def label_text(cell: Any) -> str:
+    return "" if cell is None else str(cell)
+
+
+def as_arrow(values: np.ndarray) -> Any:
+    """pyarrow.array would load pandas."""
+    import pyarrow as pa
+
+    values = np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
