@@ -138,3 +138,9 @@ def test_partial_fit_chooses_k_as_fit_does(count):
     for row in data:
         pca.partial_fit(row[None])
     assert_allclose(pca.explained_variance_, PCA(count).fit(data).explained_variance_)
+
+
+def test_arpack_without_a_tolerance_converges_to_rounding():
+    data = scipy.sparse.random_array((1000, 300), density=0.01, rng=0)
+    exact = PCA(2, svd_solver="full").fit(data)
+    assert_allclose(PCA(2, svd_solver="arpack").fit(data).components_, exact.components_, atol=1e-11)

@@ -226,6 +226,7 @@ class PCA(sklearn.decomposition.PCA):
             solver=_SOLVERS[self.svd_solver],
             tol=self.tol,
             seed=int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
+            exhaustive=self.svd_solver == "arpack" and not self.tol,  # what tol=0 means to ARPACK
         )
 
     def _open(self, X: Any, reset: bool) -> Input:

@@ -17,7 +17,7 @@ from pcakit.data.units import in_own_units
 from pcakit.data.view import CentredView
 from pcakit.errors import DataError, OptionError
 from pcakit.solvers.decompose import Decomposition, decompose
-from pcakit.solvers.goal import Goal, Promise
+from pcakit.solvers.goal import Goal
 from pcakit.stats import outliers
 from pcakit.stats.running import Running
 
@@ -134,7 +134,7 @@ def _decomposed(rows: Prepared, settings: Settings, opened: Input, stored: np.dt
     source, weights = rows.source, rows.weights
     choice = arguments.fitted_choice(settings.choice, weights.count, source.shape[1], rows.noun)
     view = settings.view(source, weights, bool(settings.center) and not rows.centred_already)
-    goal = Goal(view, choice, Promise.for_input(stored, settings.tol), settings.seed)
+    goal = Goal(view, choice, settings.promise(stored), settings.seed)
     with source.turn():
         stored_eps = float(np.finfo(stored).eps) if stored.kind == "f" else 0.0
         found = decompose(goal, settings.solver, rows.origin[0], stored_eps)

@@ -11,7 +11,7 @@ from pcakit.data.source import Source
 from pcakit.data.view import CentredView
 from pcakit.data.weights import RowWeights
 from pcakit.errors import OptionError
-from pcakit.solvers.goal import Choice
+from pcakit.solvers.goal import Choice, Promise
 from pcakit.solvers.plan import SOLVERS
 from pcakit.stats import outliers
 from pcakit.stats.gaps import MISSING
@@ -29,6 +29,8 @@ class Settings:
     solver: str = "auto"
     tol: float | None = None
     seed: int = 0
+    #: Whether an iteration on float64 data goes on past the promise, nearly to rounding.
+    exhaustive: bool = False
     choice: Choice | None = field(init=False)
 
     def __post_init__(self) -> None:
@@ -46,6 +48,10 @@ class Settings:
             raise OptionError(f"seed must be a whole number from 0, not {self.seed!r}.")
         self.choice = self.n_components if isinstance(self.n_components, Choice) else None
         self.choice = self.choice or arguments.parse_choice(self.n_components, self.seed)
+
+    def promise(self, stored: np.dtype) -> Promise:
+        promise = Promise.for_input(stored, self.tol)
+        return promise._replace(residual=1e-12) if self.exhaustive and not promise.allows_single else promise
 
     def view(self, source: Source, weights: RowWeights, center: bool, shift: np.ndarray | None = None) -> CentredView:
         return CentredView(
