@@ -3,6 +3,7 @@
 import argparse
 import logging
 import statistics
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -49,6 +50,7 @@ def peers(data, workload, count):
     import sklearnex.decomposition
 
     logging.getLogger("sklearnex").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "Sklearnex always|Function stable_cumsum")
 
     def with_faiss():
         values = np.ascontiguousarray(StandardScaler().fit_transform(data) if workload.scale else data, np.float32)
@@ -62,7 +64,8 @@ def peers(data, workload, count):
             / (rows - 1 + workload.scale)
         )
 
-    return found | {"intelex": estimator(sklearnex.decomposition.PCA), "faiss": with_faiss}
+    found["intelex"] = estimator(sklearnex.decomposition.PCA)
+    return found | ({"faiss": with_faiss} if min(rows, columns) <= 1000 else {})
 
 
 def machine_rates():

@@ -162,7 +162,7 @@ class Mapping:
     def _score_rows(self, opened: Input, consume: Consume) -> None:
         source, dtype = self.treated(opened), self._result_type(opened.source.dtype)
         backend, (rows, columns) = source.backend, source.shape
-        scorer = self._scorer(backend, source.dtype)
+        scorer = self._scorer_for(source)
         with locating_bad_cells(opened, self.missing != "error"):
             if columns > max(rows, _LONG_ROW) and self.missing != "impute":
                 total = source.fold(scorer.sweep(COLUMNS, source.shape, source.dtype), scorer, backend.add)
@@ -174,7 +174,7 @@ class Mapping:
     def _rebuild_rows(self, opened: Input, consume: Consume) -> None:
         source, dtype = self.treated(opened), self._result_type(opened.source.dtype)
         backend = source.backend
-        scorer, axes = self.unwhitened._scorer(backend, source.dtype), backend.put(self.axes)
+        scorer, axes = self.unwhitened._scorer_for(source), backend.put(self.axes)
         centring = self.centring
 
         def rebuild(block: Block) -> Array:
@@ -183,6 +183,11 @@ class Mapping:
         sweep = Sweep(ROWS, max(2**18 // source.shape[1], 4), densifies=True)
         with locating_bad_cells(opened, self.missing != "error"):
             source.scan(sweep, partial(_checked, backend, dtype, self.missing != "drop", rebuild), consume)
+
+    def _scorer_for(self, source: Source) -> Scorer:
+        # Outside a turn, its one product would leave BLAS threads spinning on the cores that the pass needs.
+        with source.turn():
+            return self._scorer(source.backend, source.dtype)
 
     def _scorer(self, backend: Backend, stored: np.dtype) -> Scorer:
         variances, dtype, gains = self.variances, DOUBLE, None

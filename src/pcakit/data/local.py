@@ -18,6 +18,8 @@ _SMALL_ENTRIES = 60_000
 #: A chunk is what one thread takes at a time: enough to outweigh the hand-over, and soon done after Ctrl-C.
 _CHUNK_ENTRIES = 2**23
 _DEVICE_CHUNK_ENTRIES = 2**26
+#: A sparse chunk is a single tile. Copies of this size reuse memory, where larger ones would wait for fresh pages.
+_SPARSE_ENTRIES = 2**20
 #: The most that all threads' tiles and partial results hold, beside a share of the input's size.
 _SCRATCH_BYTES = 180e6
 #: A file is read about this fast (bytes a second), where the plan weighs one pass against several.
@@ -40,7 +42,7 @@ class LocalSource(Source):
             self.backend = SparseBackend(matrix.nonzeros / max(self._entries, 1))
         if not matrix.in_memory:
             self.fetch_time = self.backend.density * self.dtype.itemsize / _READ_RATE
-        self._sparse_chunks: dict[tuple[int, int], list[Block]] = {}
+        self._compressed_along: dict[int, Matrix] = {}
 
     def turn(self) -> AbstractContextManager[Any]:
         return threads.turn() if self.backend.on_host and self._entries > _SMALL_ENTRIES else nullcontext()
@@ -104,7 +106,8 @@ class LocalSource(Source):
             return 1, replace(sweep, length=length), cuts(size, -(-size // length))
 
         scratch = budget.cap(_SCRATCH_BYTES + 0.3 * size * stored * self.dtype.itemsize, 0.4)
-        length = int(_CHUNK_ENTRIES / stored) if stays_sparse else sweep.length
+        sparse_entries = min(_CHUNK_ENTRIES, max(_SPARSE_ENTRIES, sweep.result_bytes))
+        length = int(sparse_entries / stored) if stays_sparse else sweep.length
         length = max(1, min(length, -(-size // threads.cores()), int(scratch / 3 / line_bytes)))
         lanes = max(1, min(threads.cores(), int(scratch / (length * line_bytes + 2 * sweep.result_bytes))))
         if sweep.one_product and isinstance(self.matrix, ArrayMatrix) and not (stays_sparse or self.maps):
@@ -122,13 +125,14 @@ class LocalSource(Source):
     def _chunks(self, axis: int, parts: list[slice]) -> Iterator[Block]:
         rows, columns = slice(0, self.shape[0]), slice(0, self.shape[1])
         places = ((part, columns) if axis == ROWS else (rows, part) for part in parts)
-        chunks = (Block(self.matrix.read(*place), *place) for place in places)
+        matrix = self._laid_out(axis)
+        return (Block(matrix.read(*place), *place) for place in places)
+
+    def _laid_out(self, axis: int) -> Matrix:
+        """Each slice across a sparse matrix's compressed lines would search all of it, so it is converted once."""
         if self.matrix.nonzeros is None or not self.matrix.in_memory:
-            return chunks
-        # Slicing a sparse matrix copies, which costs as much as a pass, so the slices are kept.
-        key = (axis, len(parts))
-        if key not in self._sparse_chunks:
-            self._sparse_chunks.clear()
-            layout = "csr" if axis == ROWS else "csc"
-            self._sparse_chunks[key] = [chunk._replace(values=chunk.values.asformat(layout)) for chunk in chunks]
-        return iter(self._sparse_chunks[key])
+            return self.matrix
+        if axis not in self._compressed_along:
+            self._compressed_along.clear()
+            self._compressed_along[axis] = ArrayMatrix(self.matrix.whole().asformat("csr" if axis == ROWS else "csc"))
+        return self._compressed_along[axis]

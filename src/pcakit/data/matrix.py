@@ -54,7 +54,9 @@ class ArrayMatrix(Matrix):
         starts = values.indptr[along.start : along.stop + 1]
         entries = slice(starts[0], starts[-1])
         shape = rows.stop - rows.start, columns.stop - columns.start
-        return type(values)((values.data[entries], values.indices[entries], starts - starts[0]), shape=shape)
+        # SciPy copies a slice that is under half of its base array. Going through the buffer hides the base.
+        data, indices = (np.asarray(array[entries].data) for array in (values.data, values.indices))
+        return type(values)((data, indices, starts - starts[0]), shape=shape)
 
     def whole(self) -> Any:
         return self.values
