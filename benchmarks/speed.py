@@ -57,12 +57,8 @@ def peers(data, workload, count):
         matrix = faiss.PCAMatrix(columns, count)
         matrix.max_points_per_d = rows
         matrix.train(values)
-        # Its Gram route leaves sums of squares, and its covariance route divides by n.
-        return (
-            faiss.vector_to_array(matrix.eigenvalues)[:count]
-            * (1 if rows < columns else rows)
-            / (rows - 1 + workload.scale)
-        )
+        sums_of_squares = faiss.vector_to_array(matrix.eigenvalues)[:count]
+        return sums_of_squares / (rows - 1 + workload.scale)
 
     found["intelex"] = estimator(sklearnex.decomposition.PCA)
     return found | ({"faiss": with_faiss} if min(rows, columns) <= 1000 else {})

@@ -221,3 +221,9 @@ def test_any_small_matrix(shape, orders, mean, dtype, solver, center, scale, wei
     data = (data + min(mean, 1e4 if dtype == "f2" else mean) * rng.uniform(-1, 1, shape[1])).astype(dtype)
     options = {"center": center, "scale": scale, "weights": rng.uniform(0.01, 3, shape[0]) if weighted else None}
     assert_keeps_promise(pcakit.fit(data, int(rng.integers(min(shape) + 1)), solver=solver, **options), data, **options)
+
+
+@pytest.mark.parametrize("deviations", [np.ones(400), np.repeat([3.0, 2, 1, 0.5], [8, 15, 27, 350]), np.ones(5)])
+def test_a_few_float32_axes_among_ties_and_constant_columns(deviations):
+    data = np.insert(with_spectrum(1500, 400, deviations), [0, 200, 200], 7, axis=1).astype(np.float32)
+    assert_keeps_promise(pcakit.fit(data, 30, solver="covariance"), data)

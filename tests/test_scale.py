@@ -159,3 +159,10 @@ def test_the_plan(shape, count, size, solver):
     route = plan(Problem(shape, count, False, Rates(), 0.0, memory.Budget(size)))
     assert route.solver == solver
     assert ("memory" in route.reason) == (size == "250MB")
+
+
+def test_each_slice_of_sparse_rows_is_a_view():
+    values = scipy.sparse.random_array((1000, 300), density=0.1, format="csr", rng=0)
+    part = ArrayMatrix(values).read(slice(10, 50), slice(0, 300))
+    assert np.shares_memory(part.T.data, values.data)
+    np.testing.assert_array_equal(part.toarray(), values[10:50].toarray())

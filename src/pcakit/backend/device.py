@@ -88,7 +88,9 @@ class DeviceBackend(Backend, ABC):
     def group_sums(self, tile: Array, groups: np.ndarray, count: int) -> Array:
         return self.put(groups == np.arange(count)[:, None]) @ tile
 
-    def eigen(self, symmetric: Array, keep: lapack.Keep, rough: bool = False) -> tuple[np.ndarray, Array]:
+    def eigen(
+        self, symmetric: Array, keep: lapack.Keep, rough: bool = False, expected: int | None = None
+    ) -> tuple[np.ndarray, Array]:
         values, vectors = self.xp.linalg.eigh(symmetric)
         values = self.get(values)[::-1]
         return values, self.xp.flip(vectors, axis=1)[:, : keep(values)].T

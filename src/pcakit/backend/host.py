@@ -152,12 +152,14 @@ class Backend:
         """For work between passes on matrices of this order."""
         return lapack.threaded(order)
 
-    def eigen(self, symmetric: Array, keep: lapack.Keep, rough: bool = False) -> tuple[np.ndarray, Array]:
-        """All eigenvalues, falling, and as rows the first `keep(values)` eigenvectors.
+    def eigen(
+        self, symmetric: Array, keep: lapack.Keep, rough: bool = False, expected: int | None = None
+    ) -> tuple[np.ndarray, Array]:
+        """All eigenvalues, falling, and as rows the first `keep(values)` eigenvectors: likely about `expected`.
 
         If `rough`, float32 may be used, and the matrix is kept to check the result by. Otherwise it may be destroyed.
         """
-        return lapack.eigen(symmetric, keep, rough)
+        return lapack.eigen(symmetric, keep, rough, expected)
 
     def triangular(self, tall: Array) -> Array:
         """R of the QR decomposition."""

@@ -15,16 +15,20 @@ Keep = Callable[[np.ndarray], int]
 #: Below this order, mapping back only some eigenvectors saves nothing.
 _LARGE = 300
 #: BLAS threads spin for a tenth of a second after their work and slow the pass that follows, so they must save more.
-_THREADED = 1200
+_THREADED = 900
 _PANEL = 64
+#: Up to this share of the vectors, inverse iteration beats finding them all. It is a few digits less accurate.
+_FEW_SHARE = 0.12
 
 
 def threaded(order: int) -> AbstractContextManager[Any]:
     return threads.blas_threads(threads.cores() if order >= _THREADED else 1)
 
 
-def eigen(symmetric: np.ndarray, keep: Keep, rough: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """All eigenvalues, falling, and as rows the leading eigenvectors.
+def eigen(
+    symmetric: np.ndarray, keep: Keep, rough: bool = False, expected: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """All eigenvalues, falling, and as rows the leading eigenvectors, of which about `expected` will be kept.
 
     If `rough`, a large matrix is reduced in float32 and is left as it was; otherwise it is destroyed.
     """
@@ -45,11 +49,9 @@ def eigen(symmetric: np.ndarray, keep: Keep, rough: bool = False) -> tuple[np.nd
         column_major = symmetric if symmetric.flags.f_contiguous else symmetric.T
         reflectors, diagonal, beside, tau, _ = reduce(column_major, lower=1, lwork=order * _PANEL, overwrite_a=1)
         # Always in float64: it is this step that would lose the small eigenvalues.
-        values, vectors, failed = lapack.dstevd(diagonal, beside)
-        if failed:
-            raise ConvergenceError("The eigendecomposition did not converge. Use solver='svd' (--solver svd).")
-        values = values[::-1] * unit
-        vectors = vectors[:, ::-1][:, : keep(values)]
+        few = rough and expected is not None and expected <= _FEW_SHARE * order
+        values, vectors = _tridiagonal_eigen(diagonal, beside, lambda values: keep(values * unit), few)
+        values = values * unit
         # The reflectors act on all rows but the first. Starting one entry later skips that row without a copy;
         # it reappears as a last row, where zeros make it harmless.
         reflectors[0] = 0
@@ -62,6 +64,25 @@ def eigen(symmetric: np.ndarray, keep: Keep, rough: bool = False) -> tuple[np.nd
             workspace = (lower.shape[1] + _PANEL + 1) * _PANEL
             lower = map_back("L", "N", reflectors, tau, lower, workspace, overwrite_c=1)[0]
     return values, np.column_stack([first, lower[:-1].T])
+
+
+def _tridiagonal_eigen(
+    diagonal: np.ndarray, beside: np.ndarray, keep: Keep, few: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """All eigenvalues, falling, and as columns the leading eigenvectors."""
+    from scipy.linalg import lapack
+
+    if few:
+        values, failed = lapack.dsterf(diagonal, beside)
+        if not failed and (count := keep(values[::-1])):
+            blocks, ends = np.ones(len(values), np.intc), np.full(len(values), len(values), np.intc)
+            vectors, failed = lapack.dstein(diagonal, beside, values[-count:], blocks, ends)
+            if not failed:
+                return values[::-1], vectors[:, ::-1]
+    values, vectors, failed = lapack.dstevd(diagonal, beside)
+    if failed:
+        raise ConvergenceError("The eigendecomposition did not converge. Use solver='svd' (--solver svd).")
+    return values[::-1], vectors[:, ::-1][:, : keep(values[::-1])]
 
 
 def triangular(tall: np.ndarray) -> np.ndarray:

@@ -100,7 +100,7 @@ def _eigenpairs(
         if ritz is not None:
             yield ritz.values, ritz.vectors, np.minimum(ritz.residuals, tight.variance * ritz.values)
     if precision == SINGLE:
-        values, vectors = backend.eigen(product, keep, rough=True)
+        values, vectors = backend.eigen(product, keep, rough=True, expected=goal.choice.fixed)
         yield values, vectors, _sampled_error(product, values, vectors, goal.promise)
     yield *backend.eigen(product, keep), 0.0
 
