@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -75,17 +75,9 @@ def read_lines(path: Path) -> list[str]:
 
 def _encoding(path: Path) -> str:
     with open_bytes(path) as file:
-        head = file.read(_BLOCK)
-    # Digits say nothing of the encoding, and would drown the few words that do.
-    words = (
-        head
-        if b"\0" in head
-        else b"\n".join(
-            line
-            for line in head.splitlines()[: -1 if len(head) == _BLOCK and b"\n" in head else None]
-            if not line.isascii()
-        )
-    )
+        head = file.read(_BLOCK) + file.readline(_BLOCK)
+    # Lines of digits would drown the few words that show the encoding. UTF-16, with its NULs, has no such lines.
+    words = head if b"\0" in head else b"\n".join(filterfalse(bytes.isascii, head.splitlines()))
     if not (encoding := chardet.detect(words, include_encodings=_ENCODINGS + _CODE_PAGES)["encoding"]):
         raise FileError(_NOT_TEXT)
     return encoding
