@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import pcakit
-from pcakit.formats import text, workbook
+from pcakit.formats import text, workbook_size
 
 VALUES = [[1.5, -2, 1234.25], [4.25, 0.5, 6], [7, 8.125, -9], [2, 3.5, 0.75]]
 CLEAN = "name,a,b,c\nw,1.5,-2,1234.25\nx,4.25,0.5,6\ny,7,8.125,-9\nz,2,3.5,0.75\n"
@@ -242,11 +242,37 @@ def test_workbooks_that_would_exhaust_memory_are_refused(tmp_path, monkeypatch):
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(pcakit.MemoryBudgetError, match="row 1,048,576 and column 16,384"):
         pcakit.read(tmp_path / "far.xlsx")
-    monkeypatch.setattr(workbook, "MOST_UNPACKED", 10**6)
+    monkeypatch.setattr(workbook_size, "MOST_UNPACKED", 10**6)
     with zipfile.ZipFile(write_workbook(tmp_path / "b.xlsx", ("a", VALUES)), "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", " " * 10**6)
     with pytest.raises(pcakit.FileError, match="over the limit"):
         pcakit.read(tmp_path / "b.xlsx")
+
+
+def write_ods(path, *rows):
+    """Each row is its repeats, then its cells as (repeats, number or None)."""
+
+    def cell(times, number):
+        value = "" if number is None else f'office:value-type="float" office:value="{number}"'
+        return f'<table:table-cell table:number-columns-repeated="{times}" {value}/>'
+
+    body = "".join(
+        f'<table:table-row table:number-rows-repeated="{times}">{"".join(cell(*c) for c in cells)}</table:table-row>'
+        for times, *cells in rows
+    )
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="S">{body}</table:table>')
+    return path
+
+
+def test_an_ods_sheet_is_as_large_as_its_filled_cells(tmp_path):
+    table, blank = [(1, (2, 1.5), (1, 7), (16_000, None)), (2, (1, 4), (2, 2.5))], (10**6, (16_384, None))
+    found = pcakit.read(write_ods(tmp_path / "a.ods", *table, blank))
+    assert_array_equal(found, [[1.5, 1.5, 7], [4, 2.5, 2.5], [4, 2.5, 2.5]])
+    with pytest.raises(pcakit.MemoryBudgetError, match="row 1,000,004 and column 16,001"):
+        pcakit.read(write_ods(tmp_path / "b.ods", *table, blank, (1, (16_000, None), (1, 9))))
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "feather"])

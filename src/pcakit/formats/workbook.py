@@ -1,7 +1,6 @@
 """xlsx, xls and ods workbooks. Each sheet is a variable."""
 
 import datetime
-import re
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -18,19 +17,14 @@ from pcakit.formats.dataset import Dataset
 from pcakit.formats.layout import Row, without_footer
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.table import Table, take_head
+from pcakit.formats.workbook_size import check_size
 
-#: The most that a workbook may unpack to: about 50 million cells.
-MOST_UNPACKED = 2 * 10**9
-#: What calamine holds for each cell of the rectangle around a sheet's filled cells.
-_CELL_BYTES = 80
 _BATCH_CELLS, _TAIL_ROWS = 200_000, 20
-_FILLED_CELL = re.compile(rb'c\s[^<>]*?\br="([A-Z]{1,3})(\d+)"[^<>]*(?<!/)>')
-_REMEDY = "Save the sheet as CSV, which is read in blocks."
 
 
 def variables(path: Path, options: ReadOptions) -> list[Variable]:
     if zipfile.is_zipfile(path):
-        _check_size(path, options)
+        check_size(path, options.budget)
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
@@ -81,30 +75,3 @@ def _cell(value: Any) -> Cell:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     return str(value).strip()
-
-
-def _check_size(path: Path, options: ReadOptions) -> None:
-    """Refuse what calamine could not hold, since it would end the process instead of raising."""
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MOST_UNPACKED:
-            raise FileError(f"It unpacks to {unpacked:,} bytes, over the limit of {MOST_UNPACKED:,}. {_REMEDY}")
-        options.budget.require(2 * unpacked, "Reading this workbook", _REMEDY)
-        for member in archive.namelist():
-            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
-                rows, columns = _extent(archive, member)
-                job = f"A sheet with filled cells as far as row {rows:,} and column {columns:,}"
-                options.budget.require(rows * columns * _CELL_BYTES, job, f"Delete any stray cell. Or: {_REMEDY}")
-
-
-def _extent(archive: zipfile.ZipFile, member: str) -> tuple[int, int]:
-    """From the cells themselves: the size that a sheet declares may be far larger, or false."""
-    rows, letters, carried = 0, b"", b""
-    with archive.open(member) as file:
-        while data := file.read(2**22):
-            if cells := _FILLED_CELL.findall(carried + data):
-                columns, numbers = zip(*cells, strict=True)
-                rows = max(rows, *map(int, set(numbers)))
-                letters = max(letters, *set(columns), key=lambda name: (len(name), name))
-            carried = data[-200:]
-    return rows, sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
