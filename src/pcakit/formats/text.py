@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, filterfalse
+from itertools import chain
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -77,7 +77,7 @@ def _encoding(path: Path) -> str:
     with open_bytes(path) as file:
         head = file.read(_BLOCK) + file.readline(_BLOCK)
     # Lines of digits would drown the few words that show the encoding. UTF-16, with its NULs, has no such lines.
-    words = head if b"\0" in head else b"\n".join(filterfalse(bytes.isascii, head.splitlines()))
+    words = head if b"\0" in head else b"\n".join(line for line in head.splitlines() if not line.isascii())
     if not (encoding := chardet.detect(words, include_encodings=_ENCODINGS + _CODE_PAGES)["encoding"]):
         raise FileError(_NOT_TEXT)
     return encoding
