@@ -298,3 +298,21 @@ def test_a_column_of_embeddings(tmp_path, rng):
     assert (table.dtype, table.labels.names, table.feature_names[1]) == (np.float32, ("id",), "vector[1]")
     model = pcakit.fit(table, 2)
     np.testing.assert_allclose(model.transform(tmp_path / "e.parquet"), model.transform(values), atol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "feather"])
+def test_thousands_of_columns_under_a_small_budget(suffix, tmp_path, rng):
+    values = rng.integers(-99, 99, (60, 3000))
+    frame = pd.DataFrame(values, columns=[f"g{i}" for i in range(3000)]).astype({"g7": str, "g2500": "Int64"})
+    frame.loc[50, "g2500"] = pd.NA
+    frame.insert(1, "who", [f"a, {i}" for i in range(60)])
+    getattr(frame, f"to_{suffix}")(path := tmp_path / f"t.{suffix}", **({"index": False} if suffix == "csv" else {}))
+    table, wanted = pcakit.read(path, memory="10MB"), values.astype(float)
+    wanted[50, 2500] = np.nan
+    assert_array_equal(table, wanted)
+    assert table.labels.column("who").tolist() == frame["who"].tolist()
+
+
+def test_an_underscore_does_not_group_digits(read):
+    with pytest.raises(pcakit.DataError, match="'2020_01' in line 4"):
+        read("a,b\n1.5,2\n3,4\n2020_01,6\n5,9\n")

@@ -13,7 +13,7 @@ import pyarrow.parquet
 from pcakit.backend.host import DOUBLE
 from pcakit.data.matrix import Matrix
 from pcakit.errors import DataError
-from pcakit.formats.arrow_files import Feather, Parquet, flat, is_list
+from pcakit.formats.arrow_files import Feather, Parquet, flat, in_groups, is_list
 from pcakit.formats.cells import Cell
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset, Labels
@@ -35,16 +35,14 @@ class _Columns:
         self.file, self.data = file, data
         self.widths = {i: _width(sample[i]) for i in data}
         self.texts = {
-            i: TextNumbers(file.schema.names[i], sample[i].to_pylist(), decimal)
-            for i in data
-            if _is_text(sample[i].type)
+            i: TextNumbers(file.names[i], sample[i].to_pylist(), decimal) for i in data if _is_text(sample[i].type)
         }
         types = {i: flat(sample[i]).type for i in data}
         exact = [i for i, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_boolean(kind)]
         dtypes = {_dtype(kind) for kind in set(types.values())}
         self.dtype = DOUBLE if file.may_have_nulls(exact) else np.result_type(*dtypes)
 
-    def blocks(self, columns: list[int]) -> Iterator[np.ndarray]:
+    def blocks(self, columns: Sequence[int]) -> Iterator[np.ndarray]:
         width, done = sum(self.widths[i] for i in columns), 0
         for arrays in self.file.batches(columns, max(16, _BATCH_ENTRIES // width)):
             # Filled by columns, which is how they arrive.
@@ -62,7 +60,7 @@ class _Columns:
             lengths = array.value_lengths().fill_null(-1).to_numpy()
             if len(odd := np.flatnonzero(lengths != self.widths[column])):
                 raise DataError(
-                    f"Row {done + odd[0] + 1:,} of column {self.file.schema.names[column]!r} is not a list of "
+                    f"Row {done + odd[0] + 1:,} of column {self.file.names[column]!r} is not a list of "
                     f"{self.widths[column]:,} numbers, as the first is. Remove the row."
                 )
         values = flat(array)
@@ -107,7 +105,7 @@ def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
     file = Parquet(path) if parquet else Feather(path)
     if not file.rows:
         raise DataError("It has no rows.")
-    names = file.schema.names
+    names = file.names
     sample = _sample(file)
     indexes = (file.schema.pandas_metadata or {}).get("index_columns", ())
     numeric = [name not in indexes and _holds_numbers(sample[i]) for i, name in enumerate(names)]
@@ -118,7 +116,8 @@ def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
     else:
         first_counts = False
     if options.expected:
-        options = replace(options, expected=list(dict.fromkeys(_list_name(name, names) for name in options.expected)))
+        known = set(names)
+        options = replace(options, expected=list(dict.fromkeys(_list_name(name, known) for name in options.expected)))
     lists = any(number and is_list(sample[i].type) for i, number in enumerate(numeric))
     roles = assign_roles(names, numeric, options, first_counts, wide=lists)
     columns = _Columns(file, roles.data, sample, options.decimal)
@@ -141,27 +140,30 @@ def _matrix(path: Path, columns: _Columns, options: ReadOptions) -> Matrix:
     """The file itself where a pass can stream it, else a temporary copy."""
     streamed = _Sequential(path, columns)
     (rows, width), data = streamed.shape, columns.data
-    too_many_open = len(data) == width and len(data) * columns.file.column_bytes > options.budget.cap(2**31, 0.3)
-    if width <= rows and not too_many_open and not columns.texts:
+    column_bytes, budget = columns.file.column_bytes, options.budget
+    by_columns = len(data) == width and (width > rows or width * column_bytes > budget.cap(2**31, 0.3))
+    if width <= rows and not by_columns and not columns.texts:
         return streamed
-    spool = Spool(options.budget)
-    step = max(1, _BATCH_ENTRIES // rows) if too_many_open else len(data)
-    for start in range(0, len(data), step):
-        blocks = columns.blocks(data[start : start + step])
-        for block in [np.concatenate(list(blocks)).T] if too_many_open and step > 1 else blocks:
+    spool = Spool(budget)
+    groups = in_groups(data, column_bytes + 16 * rows, budget.cap(2**27, 0.2)) if by_columns else [data]
+    for done, group in enumerate(groups, 1):
+        blocks = columns.blocks(group)
+        for block in [np.concatenate(list(blocks)).T] if by_columns and len(group) > 1 else blocks:
             spool.append(block)
         if options.progress:
-            options.progress("reading", min(1, (start + step) / len(data)))
-    return spool.matrix((rows, width), columns.dtype, column_major=too_many_open)
+            options.progress("reading", done / len(groups))
+    return spool.matrix((rows, width), columns.dtype, column_major=by_columns)
 
 
 def _sample(file: Parquet | Feather) -> dict[int, pa.Array]:
     """The first cells of the columns whose type does not say enough; no cells of the others."""
-    sample = {}
-    for i, field in enumerate(file.schema):
-        telling = is_list(field.type) or _is_text(field.type)
-        rows = 1 if is_list(field.type) else SAMPLE_ROWS
-        sample[i] = next(file.batches([i], rows))[0] if telling else pa.nulls(0, field.type)
+    types = file.schema.types
+    empty = {kind: pa.nulls(0, kind) for kind in set(types)}
+    sample = {i: empty[kind] for i, kind in enumerate(types)}
+    for is_telling, rows in ((is_list, 1), (_is_text, SAMPLE_ROWS)):
+        for group in in_groups([i for i, kind in enumerate(types) if is_telling(kind)], file.column_bytes):
+            # A copy, since a slice would keep its whole column in memory.
+            sample.update(zip(group, (pa.concat_arrays([a]) for a in next(file.batches(group, rows))), strict=True))
     return sample
 
 
@@ -186,7 +188,7 @@ def _dtype(kind: pa.DataType) -> np.dtype:
     return DOUBLE if _is_text(kind) or pa.types.is_decimal(kind) else np.dtype(kind.to_pandas_dtype())
 
 
-def _list_name(feature: str, names: list[str]) -> str:
+def _list_name(feature: str, names: set[str]) -> str:
     """The column that a feature such as "embedding[7]" came from."""
     stem = feature.rpartition("[")[0]
     return stem if stem and stem in names and feature not in names else feature

@@ -8,6 +8,9 @@ import pyarrow.parquet
 
 #: What Parquet's reader holds for each open column: a page, its dictionary, and their unpacked forms.
 _OPEN_COLUMN_BYTES = 3 * 2**20
+#: What either reader holds for an open column however short it is.
+_LEAST_COLUMN_BYTES = 8000
+_GROUP_BYTES = 2**26
 
 
 class Parquet:
@@ -16,19 +19,20 @@ class Parquet:
         with pyarrow.parquet.ParquetFile(path) as file:
             self.schema, metadata = file.schema_arrow, file.metadata
         self._metadata = metadata
+        self.names: list[str] = self.schema.names  # which builds the list anew each time
         self.rows = metadata.num_rows
         self.group_rows = max((metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)), default=0)
-        self.column_bytes = min(_OPEN_COLUMN_BYTES, 24 * self.group_rows)
+        self.column_bytes = min(_OPEN_COLUMN_BYTES, _LEAST_COLUMN_BYTES + 24 * self.group_rows)
 
     def batches(self, columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
-        names = [self.schema.names[i] for i in columns]
+        names = [self.names[i] for i in columns]
         with self._open() as file:
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(rows, [group], names, use_threads=False):
                     yield [batch.column(name) for name in names]
 
     def may_have_nulls(self, columns: Sequence[int]) -> bool:
-        names = {self.schema.names[i] for i in columns}
+        names = {self.names[i] for i in columns}
         groups = (self._metadata.row_group(i) for i in range(self._metadata.num_row_groups * bool(names)))
         chunks = (group.column(i) for group in groups for i in range(group.num_columns))
         return any(
@@ -46,8 +50,9 @@ class Feather:
         self._path = path
         with pa.OSFile(str(path)) as file:
             self.schema = pa.ipc.open_file(file).schema
+        self.names: list[str] = self.schema.names
         lengths = [len(batch[0]) for batch in self.batches([0], 2**62)]
-        self.rows, self.column_bytes = sum(lengths), 16 * max(lengths, default=0)
+        self.rows, self.column_bytes = sum(lengths), _LEAST_COLUMN_BYTES + 16 * max(lengths, default=0)
 
     def batches(self, columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
         places = {column: place for place, column in enumerate(sorted(columns))}
@@ -60,7 +65,14 @@ class Feather:
                     yield [batch.column(places[i]).slice(start, rows) for i in columns]
 
     def may_have_nulls(self, columns: Sequence[int]) -> bool:
-        return any(flat(batch[0]).null_count for column in columns for batch in self.batches([column], 2**62))
+        batches = (batch for group in in_groups(columns, self.column_bytes) for batch in self.batches(group, 2**62))
+        return any(flat(array).null_count for batch in batches for array in batch)
+
+
+def in_groups(columns: Sequence[int], column_bytes: int, most: int = _GROUP_BYTES) -> list[Sequence[int]]:
+    """As many columns at a time as memory allows, since opening a file takes time for every column that it has."""
+    step = max(1, most // column_bytes)
+    return [columns[start : start + step] for start in range(0, len(columns), step)]
 
 
 def is_list(kind: pa.DataType) -> bool:

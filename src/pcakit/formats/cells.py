@@ -3,8 +3,10 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any
 
 from pcakit.errors import DataError
 
@@ -57,6 +59,13 @@ class NumberStyle:
         if not plain.fullmatch(text) or (exponent and any(map(str.isalpha, text))):
             return None
         return float(text.replace(",", ".") + exponent)
+
+    def parse_all(self, cells: list[Any]) -> Sequence[float | None]:
+        """`parse` on each cell, several times faster where all are plain text that Python reads the same way."""
+        with suppress(TypeError, ValueError):
+            if self.decimal == "." and "_" not in "".join(cells):
+                return list(map(float, cells))
+        return list(map(self.parse, cells))
 
 
 _POINT, _COMMA = NumberStyle("."), NumberStyle(",")

@@ -72,10 +72,9 @@ class Table:
     def convert(self, rows: Sequence[Row]) -> Batch:
         rows = [row for row in rows if row.number >= self.first_row and not row.is_remark]
         numbers = np.empty((len(rows), len(self.data)))
-        parse = self.style.parse
         for row, out in zip(rows, numbers, strict=True):
             self._check_length(row)
-            values = [parse(row.cells[i]) for i in self.data]
+            values = self.style.parse_all([row.cells[i] for i in self.data])
             if None in values:
                 raise self._stray(row, values.index(None))
             out[:] = values

@@ -25,6 +25,10 @@ from pcakit.formats.table import Batch, Table, take_head
 #: The longest line, in characters: room for three million numbers.
 MOST_LINE = 2**26
 _BLOCK, _HEAD_BLOCK, _HEAD_LINES, _TAIL_LINES = 2**22, 2**18, 12, 20
+#: What the first lines take for each of their characters, once they are split into cells.
+_CHARACTER_BYTES = 14
+#: pyarrow holds this much for each column of a block. Past the total it is also slower than splitting in Python.
+_ARROW_COLUMN_BYTES, _ARROW_BYTES = 8000, 80e6
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp949")
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252")
 _NOT_TEXT = "It is neither text nor a format that pcakit reads. If it is text, name its --encoding."
@@ -46,6 +50,8 @@ def read_text(path: Path, options: ReadOptions) -> Dataset:
         first = next(pieces)
         if "\0" in first.text:
             raise FileError(_NOT_TEXT)
+        held = _CHARACTER_BYTES * (len(first.text) - 2 * _HEAD_BLOCK)
+        options.budget.require(held, "Reading lines this long", "Raise memory (--memory), or save the matrix as .npy.")
         dialect = find_dialect(first.text, options.separator)
         rows = list(dialect.rows(first.text, first.first_line))
         rows, footer = without_footer(rows, options, "line") if first.is_last else (rows, [])
@@ -53,6 +59,7 @@ def read_text(path: Path, options: ReadOptions) -> Dataset:
             raise DataError("It is empty.")
         table = Table(take_head(iter(rows)), options, "line", dialect.separator)
         table.append(table.convert(rows))
+        del rows
 
         def collect(parsed: tuple[list[Batch], list[str]]) -> None:
             for batch in parsed[0]:
@@ -132,7 +139,8 @@ def _parse(dialect: Dialect, table: Table, options: ReadOptions, piece: _Piece) 
             cut = max(text.rfind("\n", 0, cut), 0)
         cut = 0 if text.count('"', cut) % 2 else cut
         text, tail = text[:cut], text[cut:]
-    batch = _parse_tidy(dialect, table, text) or table.convert(list(dialect.rows(text, piece.first_line)))
+    narrow = _ARROW_COLUMN_BYTES * table.width <= options.budget.cap(_ARROW_BYTES, 0.1)
+    batch = (narrow and _parse_tidy(dialect, table, text)) or table.convert(list(dialect.rows(text, piece.first_line)))
     if not tail:
         return [batch], []
     rows, footer = without_footer(list(dialect.rows(tail, piece.first_line + text.count("\n"))), options, "line")

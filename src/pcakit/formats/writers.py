@@ -16,7 +16,7 @@ from pcakit.formats.workbook_writer import write_workbook
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 _MAT_BYTES = 2**31 - 2**10
-_GROUP_BYTES = 2**24
+_GROUP_BYTES, _GROUP_LABELS = 2**25, 2**17
 
 
 def check_capacity(path: Path, rows: int, columns: int, budget: Budget) -> None:
@@ -72,19 +72,24 @@ def _write_parquet(path: Path, result: Result) -> None:
 
     types = [pa.string()] * len(result.labels.names) + [pa.from_numpy_dtype(result.dtype)] * len(result.columns)
     schema = pa.schema(zip(result.header, types, strict=True))
-    waiting: list[pa.Table] = []
+    blocks: list[np.ndarray] = []
+    labels: list[Sequence[Any]] = []
     with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
 
-        def write(block: np.ndarray, labels: list[Sequence[Any]]) -> None:
+        def write_group() -> None:
             texts = [pa.array([*map(label_text, column)], pa.string()) for column in zip(*labels, strict=True)]
-            waiting.append(pa.table([*texts, *map(as_arrow, block.T)], schema=schema))
-            if len(waiting) * block.nbytes > _GROUP_BYTES:
-                writer.write_table(pa.concat_tables(waiting))
-                waiting.clear()
+            writer.write_table(pa.table([*texts, *map(as_arrow, np.concatenate(blocks).T)], schema=schema))
+            del blocks[:], labels[:]
 
-        result.each(write)
-        if waiting:
-            writer.write_table(pa.concat_tables(waiting))
+        def add(block: np.ndarray, block_labels: list[Sequence[Any]]) -> None:
+            blocks.append(block)
+            labels.extend(block_labels)
+            if len(blocks) * block.nbytes > _GROUP_BYTES or len(labels) > _GROUP_LABELS:
+                write_group()
+
+        result.each(add)
+        if blocks:
+            write_group()
 
 
 def _write_hdf5(path: Path, result: Result) -> None:
