@@ -109,7 +109,7 @@ def measure(name, rates, options):
         "transform": (lambda: ours.transform(data), lambda: theirs.transform(data)),
         "one row": (lambda: model.transform(one), lambda: theirs.transform(one)),
     }
-    applied = {use: alternate(dict(enumerate(pair)), min(options.rounds, 3))[0] for use, pair in uses.items()}
+    applied = {use: alternate(dict(enumerate(pair)), options.rounds)[0] for use, pair in uses.items()}
     peaks = [peak_allocated(fit) for fit in fits.values()]
     return {
         "seconds": seconds,
@@ -184,7 +184,7 @@ def main():
             f"{ratio(result):.2f}×",
             f"{TARGETS[name]}×",
             *(f"{errors[who]:.0e}" for who in ("pcakit", "default")),
-            f"{seconds['pcakit'] / result['floor']:.1f}×",
+            f"{seconds['pcakit'] / result['floor']:,.1f}×",
             *map(megabytes, result["peaks"]),
         )
     print(f"\nGeometric mean: {statistics.geometric_mean(map(ratio, results.values())):.2f}×")

@@ -305,7 +305,7 @@ def test_thousands_of_columns_under_a_small_budget(suffix, tmp_path, rng):
     values = rng.integers(-99, 99, (60, 3000))
     frame = pd.DataFrame(values, columns=[f"g{i}" for i in range(3000)]).astype({"g7": str, "g2500": "Int64"})
     frame.loc[50, "g2500"] = pd.NA
-    frame.insert(1, "who", [f"a, {i}" for i in range(60)])
+    frame = pd.concat([frame, pd.Series([f"a, {i}" for i in range(60)], name="who")], axis=1)
     getattr(frame, f"to_{suffix}")(path := tmp_path / f"t.{suffix}", **({"index": False} if suffix == "csv" else {}))
     table, wanted = pcakit.read(path, memory="10MB"), values.astype(float)
     wanted[50, 2500] = np.nan
