@@ -222,3 +222,23 @@ def test_fuzzed_files_give_a_result_or_a_message(sound_files, tmp_path, seed):
         assert not isinstance(error.__cause__, AttributeError | NameError | StopIteration)
     else:
         assert np.isfinite(model.components).all()
+
+
+def test_octave_text_with_structs_and_cells(tmp_path):
+    matrix = "# type: matrix\n# rows: 2\n# columns: 3\n 1 2 3\n 4 5 7\n\n\n"
+    struct = "# name: s\n# type: scalar struct\n# ndims: 2\n 1 1\n# length: 2\n"
+    cell = f"# name: c\n# type: cell\n# rows: 1\n# columns: 1\n# name: <cell-element>\n{matrix}"
+    (path := tmp_path / "o.mat").write_text(
+        f"# Created by Octave\n{struct}{cell}# name: X\n{matrix}# name: K\n{matrix}"
+    )
+    with pytest.raises(pcakit.DataError, match=r"several matrices: s.X \(2 × 3 float64\), K \("):
+        pcakit.read(path)
+    assert np.asarray(pcakit.read(path, variable="s.X")).tolist() == [[1, 2, 3], [4, 5, 7]]
+
+
+def test_octave_hdf5_is_transposed(tmp_path, rng):
+    values = rng.random((6, 4))
+    with h5py.File(tmp_path / "o.mat", "w") as file:
+        file["X/type"], file["X/value"] = np.bytes_("matrix"), values.T
+        file["X"].attrs["OCTAVE_NEW_FORMAT"] = 1
+    assert np.asarray(pcakit.read(tmp_path / "o.mat")).tolist() == values.tolist()

@@ -175,3 +175,15 @@ def test_the_chemist_s_screening(run, shared):
     worst = run("check", "m.npz", gasoline, "--rows", "51-60", "--json")["worst_first"][0]
     assert worst["row"] == 57
     assert all(int(name) >= 1680 for name, _ in worst["driven_by"])
+
+
+def test_rows_with_gaps_are_not_passed_as_good(run, rng):
+    frame = pd.DataFrame(rng.normal(size=(30, 4)), columns=list("abcd"))
+    frame.loc[3, "b"] = np.nan
+    frame.to_csv("gaps.csv", index=False)
+    model = pcakit.fit(frame, 2, missing="drop", limits=True)
+    model.save("m.npz")
+    run("check", "m.npz", "gaps.csv", "-o", "c.csv")
+    assert np.flatnonzero(pd.read_csv("c.csv")["outlier"].isna()).tolist() == [3]
+    assert "of 29 rows" in (text := repr(pcakit.check(model, frame)))
+    assert "1 row with gaps could not be checked" in text

@@ -316,3 +316,51 @@ def test_thousands_of_columns_under_a_small_budget(suffix, tmp_path, rng):
 def test_an_underscore_does_not_group_digits(read):
     with pytest.raises(pcakit.DataError, match="'2020_01' in line 4"):
         read("a,b\n1.5,2\n3,4\n2020_01,6\n5,9\n")
+
+
+ROWS = [[10.25, 9.74], [10.21, 8.93], [12.61, 11.89], [7.47, 8.75], [5.35, 9.56], [8.54, 8.91]]
+BODY = "".join(f"s{i},{a},{b}\n" for i, (a, b) in enumerate(ROWS))
+
+
+@pytest.mark.parametrize(
+    "closing", ["Mean,9,9\nSD,2,1\n", "\nAverage,9,9\nStDev,2,1\n", "\nSD,2,1\n", "Min,5,8\nMax,12,11\nMean,9,9\n"]
+)
+def test_closing_statistics_are_skipped(closing, read):
+    assert_array_equal(read(f"id,a,b\n{BODY}{closing}"), ROWS)
+
+
+def test_a_name_that_looks_like_a_statistic_is_data(read):
+    assert_array_equal(read(f"id,a,b\n{BODY}Max,3,4\nTotal,57.43,61.78\n"), [*ROWS, [3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("body", "row"),
+    [
+        (f"{BODY},54.43,57.78\n", 7),
+        (f"{BODY}All,54.4,57.8\n", 7),
+        (f"Total,54.43,57.78\n{BODY}", 1),
+        (f"{BODY}East total,54.43,57.78\n{BODY}", 7),
+    ],
+)
+def test_hidden_sums_are_refused(body, row, read):
+    with pytest.raises(pcakit.DataError, match=f"Row {row} of the data is the sum"):
+        read(f"id,a,b\n{body}")
+    assert read(f"id,a,b\n{body}", footer=False).shape == (body.count("\n"), 2)
+
+
+@pytest.mark.parametrize("header", ["Wavelength (nm),A,B,C\n", ""])
+def test_wavelengths_down_the_side_name_the_variables(header, read, rng):
+    spectra = rng.random((3, 12))
+    lines = (f"{400 + 2 * i}.0,{a},{b},{c}\n" for i, (a, b, c) in enumerate(spectra.T))
+    table = read(header + "".join(lines), transpose=True)
+    assert_array_equal(table, spectra)
+    assert table.feature_names == tuple(map(str, range(400, 424, 2)))
+
+
+def test_stacked_files_may_spell_numbers_differently_and_count_on(tmp_path):
+    (first := tmp_path / "a.csv").write_text("id,400,402.5\n1,0.5,0.25\n2,0.75,0.5\n3,0.125,0.5\n")
+    (second := tmp_path / "b.csv").write_text("id,400.0,402.50\n4,0.25,0.25\n5,0.5,0.75\n6,0.5,0.125\n")
+    table = pcakit.read([first, second])
+    assert (table.feature_names, table.labels.column("id").tolist()) == (("400", "402.5"), [1, 2, 3, 4, 5, 6])
+    model = pcakit.fit(first)
+    assert_array_equal(model.transform(second), model.transform(np.asarray(table)[3:]))

@@ -76,11 +76,12 @@ class Check:
         return {row: [(opened.column_name(column), share) for column, share in top] for row, top in found.items()}
 
     def __repr__(self) -> str:
+        unchecked = int(np.count_nonzero(np.isnan(self.q)))
         return (
-            f"{np.count_nonzero(self.outlier):,} of {counted(len(self.t2), 'row')} "
+            f"{np.count_nonzero(self.outlier):,} of {counted(len(self.t2) - unchecked, 'row')} "
             f"over a {100 * self.confidence:g}% limit: "
             f"T² {self.t2_limit:.4g} ({self.t2_method}), Q {self.q_limit:.4g} ({self.q_method})"
-        )
+        ) + (f"; {counted(unchecked, 'row')} with gaps could not be checked" if unchecked else "")
 
 
 def check(model: Model, data: Any, confidence: float = 0.95, training: bool = False) -> Check:

@@ -19,7 +19,7 @@ from pcakit.formats.dataset import VARIETY_ROWS, Dataset, Labels
 from pcakit.formats.options import ReadOptions, positions
 from pcakit.formats.raw import resident_bytes
 from pcakit.formats.reader import read_files
-from pcakit.formats.selection import in_order, with_columns
+from pcakit.formats.selection import in_order, spelled_as, with_columns
 
 #: A frame up to this size is copied into one array, which makes each pass cheaper.
 _COPIED_BYTES = 2**25
@@ -141,6 +141,8 @@ def in_model_order(dataset: Dataset, expected: Sequence[str] | None) -> Dataset:
     names = dataset.feature_names
     if not expected or not names or names == tuple(expected):
         return dataset
+    dataset = spelled_as(dataset, expected)
+    names = dataset.feature_names or ()
     present = set(names)
     if absent := [name for name in expected if name not in present]:
         where = f"{listing(dataset.paths, 3)}: " if dataset.paths else ""

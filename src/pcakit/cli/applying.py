@@ -45,8 +45,9 @@ def check(session: Session) -> None:
         rows = range(len(found.t2))
         numbers = Labels(("row",), lambda: ((opened.row_number(row),) for row in rows))
         why = Labels(("driven by",), lambda: ((causes.get(row, ""),) for row in rows))
+        verdicts = np.where(np.isnan(found.q), np.nan, found.outlier)
         values = np.column_stack(
-            [found.t2, found.q, found.outlier, np.tile([found.t2_limit, found.q_limit], (len(rows), 1))]
+            [found.t2, found.q, verdicts, np.tile([found.t2_limit, found.q_limit], (len(rows), 1))]
         )
         labels = numbers.beside(opened.row_labels).beside(why)
         result = Result.of("check", ["t2", "q", "outlier", "t2_limit", "q_limit"], values, labels)
@@ -106,5 +107,7 @@ def _apply(session: Session, result_of: Callable[[Mapping, Input], Result]) -> N
         f"is kept ({fitted:.1%} for the rows that were fitted)."
     )
     show([*summary.read_lines(opened.dataset), verdict])
+    if model.missing == "drop":
+        tell("Note: The model drops rows with gaps, so any such row's results are NaN.")
     if options.output:
         tell(f"Wrote {options.output}")

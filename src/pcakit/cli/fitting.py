@@ -17,7 +17,7 @@ from pcakit.cli.findings import Findings
 from pcakit.cli.results import RESULT_FORMATS, write_results
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, show_json, table, tell
-from pcakit.errors import OptionError
+from pcakit.errors import OptionError, PCAError
 from pcakit.formats.options import positions, terms
 from pcakit.formats.selection import only_rows
 from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
@@ -50,7 +50,12 @@ def fit(session: Session) -> None:
             write_table(path, result(), session.job.budget)
     if options.output:
         write_results(options.output, findings, session.job.budget)
-    pictures.draw(findings, plots)
+    try:
+        pictures.draw(findings, plots)
+    except PCAError:
+        if kept := [str(path) for path in (options.scores, options.loadings, options.output, options.model) if path]:
+            tell(f"Wrote {', '.join(kept)}")
+        raise
 
     if options.json:
         show_json(summary.fit_json(findings))

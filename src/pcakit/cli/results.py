@@ -32,13 +32,15 @@ def write_results(path: Path, findings: Findings, budget: Budget) -> None:
 def _variables(findings: Findings) -> dict[str, Any]:
     """Named and shaped as the outputs of MATLAB's pca."""
     model = findings.model
+    with np.errstate(divide="ignore"):  # so that score is (X − mu) ./ sigma * coeff under any weights
+        sigma = model.scale if model.column_weights is None else model.scale / np.sqrt(model.column_weights)
     numbers = {
         "coeff": model.components.T,
         "score": findings.scores(rotated=False).whole(float),
         "latent": model.explained_variance,
         "explained": 100 * model.explained_variance_ratio,
         "mu": model.mean[None],
-        "sigma": model.scale[None],
+        "sigma": sigma[None],
     }
     if rotation := findings.rotation:
         numbers |= {"rotated_loadings": rotation.loadings, "rotated_score": findings.scores().whole(float)}

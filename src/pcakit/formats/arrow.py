@@ -112,7 +112,7 @@ def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
     first = sample[0]
     if numeric[0] and not is_list(first.type) and not _is_text(first.type):
         first = next(file.batches([0], SAMPLE_ROWS))[0]
-        first_counts = counts_rows(np.array(first.to_pylist(), float))
+        first_counts = counts_rows(np.array(first.to_pylist(), float), options)
     else:
         first_counts = False
     if options.expected:

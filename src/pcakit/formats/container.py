@@ -111,7 +111,11 @@ def sibling_labels(variables: Sequence[Variable], dataset: Dataset, options: Rea
     columns = {}
     for variable in variables:
         known = (*dataset.labels.names, *(dataset.feature_names or ()))
-        if variable.name in options.wanted_labels and variable.name not in known and variable.open is not None:
+        if variable.name in options.wanted_labels and variable.name not in known:
+            if variable.open is None:
+                raise DataError(
+                    f"{variable} cannot label the rows. Save the labels as numbers, or as lines of a text file."
+                )
             if math.prod(variable.shape) != dataset.shape[0]:
                 raise DataError(f"{variable} cannot label {dataset.shape[0]:,} rows: it needs one value for each.")
             columns[variable.name] = np.asarray(variable.open(ReadOptions(budget=options.budget))).ravel()

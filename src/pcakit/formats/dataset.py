@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pcakit.data.matrix import Matrix
-from pcakit.errors import DataError, listing, printable
+from pcakit.errors import DataError, counted, listing, printable
 from pcakit.formats.options import Selection, positions, terms
 
 #: Labels beyond this many bytes wait in a temporary file.
@@ -160,7 +160,7 @@ class Dataset:
     def headline(self) -> str:
         kind = f"{self.dtype}" if self.matrix.nonzeros is None else f"sparse {self.dtype}"
         origin = listing([path.name for path in self.paths], 3) + (f" ({self.variable})" if self.variable else "")
-        return f"{origin or 'data'}: {self.shape[0]:,} rows × {self.shape[1]:,} columns, {kind}"
+        return f"{origin or 'data'}: {counted(self.shape[0], 'row')} × {counted(self.shape[1], 'column')}, {kind}"
 
     @property
     def record(self) -> list[str]:

@@ -66,6 +66,8 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
     if any("MATLAB_class" in item.attrs for item in objects.values()):
         named = (name for name in objects if not name.startswith("#"))
         return [variable for name in named if (variable := _matlab(path, name, objects))]
+    if saved := [name for name, item in objects.items() if "OCTAVE_NEW_FORMAT" in item.attrs]:
+        return [_octave(path, name, objects) for name in saved if not _lies_in_cell(name, objects)]
     found = [variable for name in objects if (variable := _plain(path, name, objects))]
     return single_cell.annotated(found, objects)
 
@@ -94,6 +96,19 @@ def _plain(path: Path, name: str, objects: dict[str, Any]) -> Variable | None:
 
 def _is_sparse(group: str, objects: dict[str, Any]) -> bool:
     return all(f"{group}/{part}" in objects for part in ("data", "indices", "indptr"))
+
+
+def _octave(path: Path, name: str, objects: dict[str, Any]) -> Variable:
+    """A group with a type and a value, which is transposed."""
+    kind, value, dotted = objects[f"{name}/type"][()].decode(), objects[f"{name}/value"], name.replace("/value/", ".")
+    if not (isinstance(value, h5py.Dataset) and kind.endswith("matrix")):
+        return Variable(dotted, (), kind, remedy="In Octave, save it with save -v7.")
+    return array_variable(dotted, value.shape[::-1], value.dtype, partial(_Hdf5Matrix, path, value), column_major=True)
+
+
+def _lies_in_cell(name: str, objects: dict[str, Any]) -> bool:
+    holder = name.rpartition("/value/")[0]
+    return bool(holder) and (objects[f"{holder}/type"][()] != b"scalar struct" or _lies_in_cell(holder, objects))
 
 
 def _matlab(path: Path, name: str, objects: dict[str, Any]) -> Variable | None:

@@ -12,12 +12,10 @@ import numpy as np
 from pcakit.errors import DataError, listing
 from pcakit.formats.cells import Cell, Kind, either_number, kind
 from pcakit.formats.options import ReadOptions
+from pcakit.formats.totals import MAYBE_SUMMARY, SUMMARY
 
 #: Words that stand for a value. A row of them is data gone wrong, not a row of units.
 _PLACEHOLDER = re.compile(r"[-–—.x*]{1,2}|n\.?[da]\.?|missing|err(or)?|#.+|[<>].+", re.IGNORECASE)
-_TOTAL = re.compile(
-    r"((grand )?totals?|sum|mean|average|summe|gesamt|合计|总计|合計|總計|平均值?)\s*[:：]?", re.IGNORECASE
-)
 #: A spreadsheet's error, a serial number or a colour.
 _NO_COMMENT = re.compile(r"#(N/A|[\w/]+[!?]|\d+|[0-9a-fA-F]{6})")
 #: A mark, a lead such as "Source:", or a sentence.
@@ -135,8 +133,8 @@ def without_footer(rows: list[Row], options: ReadOptions, noun: str) -> tuple[li
     # A lone word may also be the label of a row that was cut short, so a footnote must stand apart or look like one.
     while end < len(rows) and not _starts_footnotes(rows[end], rows[end - 1]):
         end += 1
-    while options.footer and end > 2 and _is_total(rows[end - 1], rows[: end - 1]):
-        end -= 1
+    if options.footer:
+        end = _start_of_summary(rows[:end])
     skipped = [row.number for row in rows[end:]]
     notes = [f"Skipped as totals or footnotes: {noun} {listing(skipped)} (--no-footer keeps them)."] if skipped else []
     return rows[:end], notes
@@ -152,13 +150,27 @@ def _is_prose(row: Row, usual_length: int) -> bool:
 
 
 def _starts_footnotes(row: Row, before: Row) -> bool:
-    apart = row.number > before.number + 1 + sum(str(cell).count("\n") for cell in before.cells)
-    return apart or bool(_FOOTNOTE.search(" ".join(str(cell) for cell in row.cells if cell != "")))
+    return _stands_apart(row, before) or bool(_FOOTNOTE.search(" ".join(str(cell) for cell in row.cells if cell != "")))
 
 
-def _is_total(row: Row, before: Sequence[Row]) -> bool:
-    place, first = next((i, cell) for i, cell in enumerate(row.cells) if cell != "")
-    return bool(_TOTAL.fullmatch(str(first))) and all(other.cells[place : place + 1] != [first] for other in before)
+def _stands_apart(row: Row, before: Row) -> bool:
+    return row.number > before.number + 1 + sum(str(cell).count("\n") for cell in before.cells)
+
+
+def _start_of_summary(rows: Sequence[Row]) -> int:
+    """Where the closing rows such as "Mean" and "SD" start. A name that is used further up is a category."""
+
+    def is_named(i: int, pattern: re.Pattern[str]) -> bool:
+        place, first = next((place, cell) for place, cell in enumerate(rows[i].cells) if cell != "")
+        return bool(pattern.fullmatch(str(first))) and all(row.cells[place : place + 1] != [first] for row in rows[:i])
+
+    start = len(rows)
+    while start > 2 and (is_named(start - 1, SUMMARY) or is_named(start - 1, MAYBE_SUMMARY)):
+        start -= 1
+    if len(rows) - start >= 3:
+        return start
+    certain = (i for i in range(start, len(rows)) if is_named(i, SUMMARY) or _stands_apart(rows[i], rows[i - 1]))
+    return next(certain, len(rows))
 
 
 def _is_title(row: Row, shape: _Shape) -> bool:

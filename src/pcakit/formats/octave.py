@@ -10,7 +10,7 @@ import numpy as np
 
 from pcakit.data.matrix import Matrix
 from pcakit.errors import FileError
-from pcakit.formats.container import Variable, array_variable, folded
+from pcakit.formats.container import MOST_DEPTH, Variable, array_variable, folded
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
 
@@ -23,18 +23,39 @@ _BATCH_BYTES = 2**22
 
 def variables(path: Path, options: ReadOptions) -> list[Variable]:
     found = []
-    for fields, place in _headers(path):
-        name, kind = fields["name"], fields.get("type", "unknown")
+    for name, fields, place in _named(_headers(path)):
+        kind = fields.get("type", "unknown")
         if kind not in _DTYPES:
             found.append(Variable(name, (), kind, remedy=_REMEDY))
             continue
         # With "ndims" the numbers come column by column; with "rows" and "columns", row by row.
         column_major = "ndims" in fields
-        shape = tuple(map(int, fields["sizes"].split() if column_major else (fields["rows"], fields["columns"])))
+        shape = _shape(fields)
         dtype = np.dtype(_DTYPES[kind])
         stored = partial(_numbers, path, place, shape[::-1] if column_major else shape, dtype)
         found.append(array_variable(name, shape, dtype, stored, column_major))
     return found
+
+
+def _shape(fields: dict[str, str]) -> tuple[int, ...]:
+    return tuple(map(int, fields["sizes"].split() if "ndims" in fields else (fields["rows"], fields["columns"])))
+
+
+def _named(headers: Iterator[tuple[dict[str, str], int]]) -> Iterator[tuple[str, dict[str, str], int]]:
+    """A struct's fields follow it, and are named after it. What cells and struct arrays hold is passed over."""
+    prefixes: list[tuple[str | None, int]] = []
+    for fields, place in headers:
+        prefix, left = prefixes.pop() if prefixes else ("", 1)
+        prefixes += [(prefix, left - 1)] * (left > 1)
+        kind = fields.get("type", "").removeprefix("global ")
+        name = None if prefix is None else prefix + fields["name"]
+        held = math.prod(_shape(fields)) if kind == "cell" else int(fields["length"]) if "struct" in kind else 0
+        if held > 0:
+            prefixes.append((f"{name}." if name and kind == "scalar struct" else None, held))
+        if len(prefixes) > MOST_DEPTH or (name or "").count(".") > MOST_DEPTH:
+            raise FileError(f"Its structs nest more than {MOST_DEPTH} deep. Save the matrix as a variable of its own.")
+        if name and kind != "scalar struct":
+            yield name, fields | {"type": kind}, place
 
 
 def _headers(path: Path) -> Iterator[tuple[dict[str, str], int]]:
@@ -44,6 +65,9 @@ def _headers(path: Path) -> Iterator[tuple[dict[str, str], int]]:
         while line := file.readline():
             if line.startswith(b"# "):
                 key, _, value = line[2:].decode(errors="replace").partition(":")
+                if key == "name" and "name" in fields:  # the one before only holds others
+                    yield fields, file.tell()
+                    fields = {}
                 fields[key] = value.strip()
                 if key == "ndims":
                     fields["sizes"] = file.readline().decode(errors="replace")

@@ -44,6 +44,11 @@ _SIGNATURES = {
     b"PAR1\x15": "parquet",
     b"ARROW1": "feather",
 }
+_UNREAD = {
+    (b"Octave-1-",): "It is in Octave's own binary format. In Octave, save it with save -v7.",
+    (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"): "It is compressed. Unpack it first.",
+    (b"<html", b"<HTML", b"<!DOCTYPE", b"<?xml", b"<table"): "It is HTML or XML. Save it as .xlsx or CSV.",
+}
 _BINARY_SUFFIXES = {".npy", ".npz", ".xlsx", ".ods", ".parquet", ".feather", ".h5", ".hdf5", ".h5ad"}
 
 
@@ -123,6 +128,9 @@ def _format_of(start: bytes, path: Path) -> str:
     for signature, kind in _SIGNATURES.items():
         if start.startswith(signature):
             return kind
+    for signatures, remedy in _UNREAD.items():
+        if start.startswith(signatures):
+            raise FileError(remedy)
     if start.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(path) as archive:
             members = archive.namelist()

@@ -26,8 +26,16 @@ class Roles(NamedTuple):
         return Dataset(matrix, self.feature_names, labels, (*notes, *self.notes), file_columns=self.all_names)
 
 
-def counts_rows(column: np.ndarray) -> bool:
-    return len(column) >= 3 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())
+def counts_rows(column: np.ndarray, options: ReadOptions | None = None) -> bool:
+    """Whether it runs 1, 2, 3… or, in a table that is to be transposed, in nearly even steps as wavelengths do."""
+    if len(column) < 3 or not np.isfinite(column).all():
+        return False
+    steps = np.diff(column)
+    if options and options.transpose and options.header is not False and len(column) >= 5 and steps[0]:
+        evenness = 2 if len(column) >= 8 else 1.01
+        if 0 < (steps / steps[0]).max() <= evenness * (steps / steps[0]).min():
+            return True
+    return column[0] in (0, 1) and bool((steps == 1).all())
 
 
 def assign_roles(
@@ -78,7 +86,11 @@ def assign_roles(
     notes = []
     if is_index and 0 in labels and 0 not in asked_labels:
         why = "has no name" if unnamed else "counts the rows"
-        notes.append(f"The first column {why}, so it is a label (--columns 1-{width} makes it data).")
+        notes.append(
+            "The first column is taken as the names of the variables."
+            if options.transpose
+            else f"The first column {why}, so it is a label (--columns 1-{width} makes it data)."
+        )
     if labels:
         notes.append(f"Set aside as labels: {listing([unique[i] for i in labels])}.")
     if left_out := sorted(set(range(width)).difference(data, labels)):

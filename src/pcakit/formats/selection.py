@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcakit.errors import DataError, listing, printable
+from pcakit.formats.cells import either_number
 from pcakit.formats.dataset import Dataset, Labels, unique_names
 from pcakit.formats.options import ReadOptions, positions, terms
 from pcakit.formats.views import Selected, Stacked, Transposed
@@ -44,6 +45,17 @@ def in_order(dataset: Dataset, columns: np.ndarray) -> Dataset:
     return replace(dataset, matrix=Selected(dataset.matrix, 1, columns), feature_names=names, image_shape=None)
 
 
+def spelled_as(dataset: Dataset, names: Sequence[str]) -> Dataset:
+    """With its columns that are named by numbers spelled as in `names`: 400.0 in one file is 400 in another."""
+    own = dataset.feature_names
+    if not own or not (absent := set(names).difference(own)):
+        return dataset
+    spellings = {either_number(name): name for name in sorted(absent) if either_number(name) is not None}
+    exact = set(names)
+    spelled = (name if name in exact else spellings.get(either_number(name), name) for name in own)
+    return replace(dataset, feature_names=unique_names(spelled))
+
+
 def with_rows(dataset: Dataset, options: ReadOptions) -> Dataset:
     """The chosen rows, in the file's order."""
     if options.rows is None:
@@ -63,11 +75,12 @@ def only_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
 
 def stacked(datasets: Sequence[Dataset]) -> Dataset:
     """Files one below another. Named columns are matched by name."""
-    first = datasets[0]
     if len(datasets) == 1:
-        return first
+        return datasets[0]
+    datasets = _with_one_index(datasets)
+    first = datasets[0]
     names = next((dataset.feature_names for dataset in datasets if dataset.feature_names), None)
-    parts = [_aligned(dataset, first, names) for dataset in datasets]
+    parts = [_aligned(spelled_as(dataset, names or ()), first, names) for dataset in datasets]
     labelled = any(dataset.labels for dataset in datasets)
     labels = [part.labels or _unlabelled(part.shape[0]) for part in parts] if labelled else []
     counts = listing([f"{dataset.shape[0]:,}" for dataset in datasets])
@@ -83,6 +96,15 @@ def stacked(datasets: Sequence[Dataset]) -> Dataset:
         notes=tuple(dict.fromkeys(notes)),
         paths=tuple(path for dataset in datasets for path in dataset.paths),
     )
+
+
+def _with_one_index(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """A first column that is a label in one file is one in all: its count of the rows may go on in the next."""
+    index = {name for dataset in datasets for name in dataset.file_columns[:1] if name in dataset.labels.names}
+    return [
+        with_columns(dataset, ReadOptions(labels=sorted(index.intersection(dataset.feature_names or ())) or None))
+        for dataset in datasets
+    ]
 
 
 def _unlabelled(rows: int) -> Labels:

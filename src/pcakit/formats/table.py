@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,12 @@ from pcakit.formats.layout import Row, find_layout, name_of
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
 from pcakit.formats.roles import assign_roles, counts_rows, stray_word
+from pcakit.formats.totals import MOST_SEARCHED_CELLS, refuse_sums
 
 #: The layout and the columns' kinds are judged from the first rows: this many cells, or this many rows if more.
 _HEAD_CELLS, _HEAD_ROWS = 20_000, 8
+#: The first subtotal is looked for in so many rows.
+_LABELLED_ROWS = 2000
 
 
 class Batch(NamedTuple):
@@ -53,7 +57,8 @@ class Table:
         # Blank columns are not counted, so that they do not change what "column 3" means.
         places = [i for i in range(self.width) if (layout.names and layout.names[i]) or set(sample[i]) != {""}]
         numeric = [holds_numbers(sample[i]) for i in places]
-        first_counts = numeric[0] and counts_rows(np.array([either_number(cell) for cell in sample[places[0]]], float))
+        first = np.array([either_number(cell) for cell in sample[places[0]]], float)
+        first_counts = numeric[0] and counts_rows(first, options)
         names = layout.names and [layout.names[i] for i in places]
         self.roles = assign_roles(names, numeric, options, first_counts)
 
@@ -65,9 +70,12 @@ class Table:
         self.notes = layout.notes
         if self.style.decimal == "," and options.decimal is None:
             self.notes.append("The decimal mark is a comma (--decimal says otherwise).")
+        elif separator == ";" and not self.style.certain:
+            self.notes.append("A point is taken as the decimal mark (--decimal says otherwise).")
         self._numbers = Spool(options.budget)
         self._label_spool = LabelSpool(self.roles.label_names)
         self._rows = 0
+        self._may_hide_sums = options.footer and options.rows is None and not options.transpose
 
     def convert(self, rows: Sequence[Row]) -> Batch:
         rows = [row for row in rows if row.number >= self.first_row and not row.is_remark]
@@ -91,7 +99,10 @@ class Table:
 
     def finish(self, notes: Sequence[str]) -> Dataset:
         matrix = self._numbers.matrix((self._rows, len(self.data)), DOUBLE)
-        return self.roles.dataset(matrix, self._label_spool.finish(), (*notes, *self.notes))
+        labels = self._label_spool.finish()
+        if self._may_hide_sums and self._rows * len(self.data) <= MOST_SEARCHED_CELLS:
+            refuse_sums(matrix.whole(), islice(labels.rows(), _LABELLED_ROWS))
+        return self.roles.dataset(matrix, labels, (*notes, *self.notes))
 
     def _as_number(self, text: str) -> str | float | None:
         """A cell of a numeric label. Serial numbers that would lose zeros or digits stay text."""
