@@ -207,3 +207,44 @@ def test_rotation_changes_the_axes_but_not_the_fit(method, count, seed):
         unit = rotated.loadings / np.linalg.norm(rotated.loadings, axis=1, keepdims=True)
         gradient = unit.T @ (unit**3 - (method == "varimax") * unit * (unit**2).mean(axis=0))
         assert_allclose(gradient, gradient.T, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", [True, "jackson-mudholkar"])
+def test_limits_after_imputation_suit_complete_rows(method, rng):
+    data = planted(4500, 12, 3, rng)
+    gaps = np.where(rng.random((500, 12)) < 0.3, np.nan, data[:500])
+    found = pcakit.check(pcakit.fit(gaps, 3, missing="impute", limits=method), data[500:])
+    assert 0.005 < (found.q > found.q_limit).mean() < 0.08
+
+
+def test_limits_need_enough_effective_rows(rng):
+    with pytest.raises(pcakit.DataError, match="too few for the limits"):
+        pcakit.fit(planted(200, 8, 3, rng), 3, weights=np.r_[1000, np.ones(199)], limits=True)
+
+
+def test_series_are_matched_by_label(rng):
+    frame = pd.DataFrame(planted(30, 4, 2, rng), columns=list("abcd"), index=rng.permutation(30))
+    given = {
+        "weights": pd.Series(rng.random(30), frame.index),
+        "column_weights": pd.Series([1.0, 2, 3, 4], frame.columns),
+        "class_means": pd.Series(np.arange(30) % 4, frame.index),
+    }
+    for name, series in given.items():
+        shuffled = pcakit.fit(frame, 2, **{name: series.iloc[::-1]})
+        assert_allclose(shuffled.components, pcakit.fit(frame, 2, **{name: series.to_numpy()}).components)
+
+
+def test_long_integers_beside_fractions(rng):
+    frame = pd.DataFrame(planted(30, 4, 1, rng), columns=list("abcd"))
+    frame.loc[2, "a"] = np.nan
+    spread = frame.assign(id=2**62 + 1 + 10**15 * np.arange(30), flag=np.arange(30) > 9)
+    filled = pcakit.impute(spread, 1, scale=True)
+    pd.testing.assert_frame_equal(filled[["id", "flag"]], spread[["id", "flag"]], check_exact=True)
+    assert filled.notna().all(axis=None)
+    with pytest.raises(pcakit.DataError, match="'id' holds integers too long"):
+        pcakit.fit(frame.assign(id=2**62 + np.arange(30)), missing="drop")
+
+
+def test_no_components_of_a_frame():
+    frame = pd.read_csv(IRIS)
+    assert pcakit.fit(frame, 0).transform(frame).shape == (150, 0)

@@ -142,6 +142,8 @@ class PCA(sklearn.decomposition.PCA):
         if before is None and "model_" in vars(self):
             warnings.warn("partial_fit starts afresh: it cannot add to the result of fit.", stacklevel=2)
         opened = self._open(X, reset=before is None)
+        if isinstance(self.n_components, Integral) and int(self.n_components) > (width := opened.source.shape[1]):
+            raise OptionError(f"n_components={self.n_components} must be at most the {width:,} features.")
         state, stored, weighted = before or (None, opened.source.dtype, False)
         if sample_weight is None or np.any(sample_weight) or state is None:
             with locating_bad_cells(opened):

@@ -61,7 +61,7 @@ def pca(
     Algorithm, Rows = str(Algorithm).lower(), str(Rows).lower()
     arguments.one_of("Algorithm", Algorithm, ("svd", "eig", "als"))
     arguments.one_of("Rows", Rows, ("complete", "pairwise", "all"))
-    X = _matrix(X)
+    Centered, Economy, X = _flag("Centered", Centered), _flag("Economy", Economy), _matrix(X)
     rows, columns = X.shape
     if NumComponents is not None and not (isinstance(NumComponents, int | np.integer) and 0 < NumComponents <= columns):
         raise OptionError(f"NumComponents must be a whole number from 1 to {columns}, not {NumComponents!r}.")
@@ -138,6 +138,14 @@ def fastpca(A: Any, k: int) -> FastPCAResult:
     A = _matrix(A)
     model = fit(A, k, solver="gram" if A.shape[1] > A.shape[0] else "auto")
     return FastPCAResult(model.transform(A), model.components.T.copy())
+
+
+def _flag(name: str, value: object) -> bool:
+    """MATLAB also takes "on" and "off"."""
+    if isinstance(value, str):
+        arguments.one_of(name, value.lower(), ("on", "off"))
+        return value.lower() == "on"
+    return bool(value)
 
 
 def _matrix(X: Any) -> np.ndarray:

@@ -83,11 +83,21 @@ def checked_weights(values: Any, size: int, name: str, noun: str) -> np.ndarray:
     return weights
 
 
+def by_label(values: Any, labels: Any) -> Any:
+    """A pandas series in the order of `labels`, where its index holds just those. Anything else goes by position."""
+    if labels is None or not hasattr(values, "iloc") or values.index.equals(labels) or not values.index.is_unique:
+        return values
+    index = values.index.map(str) if isinstance(labels, tuple) else values.index  # a model's names are text
+    places = index.get_indexer_for(list(labels))
+    return values.iloc[places] if len(places) == len(values) and (places >= 0).all() else values
+
+
 def row_weights(weights: Any, opened: Input) -> np.ndarray | None:
     """From numbers, or from the name of a column."""
     if weights is None:
         return None
     values = opened.dataset.label_column(weights) if isinstance(weights, str) else weights
+    values = by_label(values, getattr(opened.frame, "index", None))
     return checked_weights(values, opened.source.shape[0], "The weights", "row")
 
 
@@ -110,7 +120,7 @@ def row_classes(labels: Any, opened: Input) -> tuple[np.ndarray, np.ndarray]:
         labels = _labels_in_file(Path(labels), rows)
         if numbers is not None and len(labels) != rows and len(labels) >= numbers[-1]:
             labels = labels[numbers - 1]
-    labels = host_vector(labels)
+    labels = host_vector(by_label(labels, getattr(opened.frame, "index", None)))
     if labels.shape != (rows,):
         raise DataError(
             f"There must be one class label for each of the {rows:,} rows, but their shape is {labels.shape}."

@@ -95,7 +95,8 @@ def fit_input(opened: Input, settings: Settings, weights: Any = None, classes: A
     source = opened.source
     arguments.fitted_choice(settings.choice, *source.shape)
     if settings.column_weights is not None:
-        checked = arguments.checked_weights(settings.column_weights, source.shape[1], "The column weights", "column")
+        ordered = arguments.by_label(settings.column_weights, opened.dataset.feature_names)
+        checked = arguments.checked_weights(ordered, source.shape[1], "The column weights", "column")
         settings = replace(settings, column_weights=checked)
     if settings.limits and classes is not None:
         raise OptionError("Outlier limits describe rows, so they cannot be found for a fit of class means.")
@@ -171,10 +172,10 @@ def _decomposed(rows: Prepared, settings: Settings, opened: Input, stored: np.dt
     remarks += ["The rule found no component that stands out, so one was kept."] * found.found_nothing
     if remarks := remarks + notes.on_the_variances(model):
         model = replace(model, notes=tuple(remarks))
-    return Fitted(_with_limits(model, goal, settings) if settings.limits else model, view, found)
+    return Fitted(_with_limits(model, goal, settings, rows.imputed_share) if settings.limits else model, view, found)
 
 
-def _with_limits(model: Model, goal: Goal, settings: Settings) -> Model:
+def _with_limits(model: Model, goal: Goal, settings: Settings, imputed_share: float) -> Model:
     require_something_left(model)
     view = goal.view
     shift = view.moments.shift if view.moments.shift.any() else None
@@ -184,6 +185,8 @@ def _with_limits(model: Model, goal: Goal, settings: Settings) -> Model:
         model.n_components,
         lambda rows: settings.view(view.source, rows, view.center, shift),
     )
+    if imputed_share:
+        limits = limits.for_complete_rows(model.n_features, model.n_components, imputed_share)
     return replace(model, limits=limits, run=replace(model.run, passes=view.source.job.passes))
 
 

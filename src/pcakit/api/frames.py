@@ -56,7 +56,10 @@ def frame_dataset(frame: Any, options: ReadOptions) -> Dataset:
     def label_rows() -> Iterator[Sequence[Any]]:
         return zip(*(_label_cells(series[i]) for i in roles.labels), strict=True)
 
-    matrix = _ColumnsMatrix([_numbers(series[i]) for i in roles.data])
+    matrix = _ColumnsMatrix(columns := [_numbers(series[i]) for i in roles.data])
+    if matrix.dtype.kind == "f":
+        for i, column in zip(roles.data, columns, strict=True):
+            _refuse_rounding(names[i], column)
     return roles.dataset(matrix, Labels(roles.label_names, label_rows))
 
 
@@ -78,11 +81,13 @@ def with_row_names(frame: Any, values: np.ndarray, columns: Sequence[str], title
 
 
 def with_columns_replaced(frame: Any, values: dict[Any, np.ndarray]) -> Any:
+    """Columns of whole numbers without gaps stay as they are, with their type and all their digits."""
     table = nw.from_native(frame, eager_only=True)
-    backend = nw.get_native_namespace(table)
-    return table.with_columns(
-        nw.new_series(name, column, backend=backend) for name, column in values.items()
-    ).to_native()
+    backend, types = nw.get_native_namespace(table), table.schema
+    whole = {name for name in values if types[name].is_integer() or types[name] == nw.Boolean}
+    changed = [name for name in values if name not in whole or table.get_column(name).null_count()]
+    columns = [nw.new_series(name, values[name], backend=backend) for name in changed]
+    return (table.with_columns(columns) if columns else table.clone()).to_native()
 
 
 def index_labels(frame: Any) -> Labels:
@@ -123,6 +128,17 @@ def _numbers(series: Any) -> np.ndarray:
         return TextNumbers(str(series.name), cells[:SAMPLE_ROWS]).parse(cells)
     values = series.to_numpy()
     return values if values.dtype.kind in "biuf" else series.cast(nw.Float64).to_numpy()
+
+
+def _refuse_rounding(name: str, column: np.ndarray) -> None:
+    """Beside fractions, integers are analysed as float64. That would blur long ones that lie close together."""
+    if column.dtype.kind in "iu" and column.itemsize == 8:
+        low, high = int(column.min()), int(column.max())
+        if (size := max(-low, high)) > 2**53 and 0 < high - low < 1e10 * np.spacing(float(size)):
+            raise DataError(
+                f"Column {name!r} holds integers too long to be analysed beside fractions. Subtract its minimum "
+                "first or, if it identifies the rows, leave it out."
+            )
 
 
 def _label_cells(series: Any) -> list[Any]:

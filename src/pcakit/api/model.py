@@ -3,6 +3,7 @@
 import html
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from pcakit.api.mapping import Mapping
 from pcakit.backend.memory import Budget
 from pcakit.data.moments import HARMLESS_OFFSET
 from pcakit.data.source import Job, Progress
-from pcakit.errors import DataError, counted, printable
+from pcakit.errors import DataError, OptionError, counted, printable
 from pcakit.formats.reader import PathLike
 from pcakit.stats.gaps import Filler
 from pcakit.stats.outliers import Limits
@@ -143,11 +144,15 @@ class Model:
 
     def components_for(self, share: float) -> int | None:
         """The fewest components that exceed a share of the variance; None if the fit did not go that far."""
+        if not (isinstance(share, Real) and 0 <= share <= 1):
+            raise OptionError(f"share must be a number from 0 to 1, not {share!r}.")
         reached = np.cumsum(self.spectrum) > share * self.total_variance * (1 + 1e-12)
         return int(np.argmax(reached)) + 1 if reached.any() else None
 
     def leading(self, count: int) -> "Model":
         """The model of the first `count` components. It has no outlier limits, which depend on the count."""
+        if not (isinstance(count, Integral) and count >= 0):
+            raise OptionError(f"count must be a whole number that is not negative, not {count!r}.")
         if count >= self.n_components:
             return self
         return replace(
@@ -238,10 +243,19 @@ class Model:
 
 def leaves_something_out(model: Model) -> bool:
     rounding = max(1e-14, 100 * float(np.finfo(model.components.dtype).eps) ** 2)
-    return model.left_variance > rounding * model.total_variance
+    return model.left_variance > rounding * model.total_variance and _has_rows_to_spare(model)
+
+
+def _has_rows_to_spare(model: Model) -> bool:
+    return model.effective_samples > model.n_components + 1
 
 
 def require_something_left(model: Model) -> None:
+    if model.left_variance and not _has_rows_to_spare(model):
+        raise DataError(
+            f"The fit's rows count as {model.effective_samples:.3g} of equal weight, too few for the limits of "
+            f"{counted(model.n_components, 'component')}. Fit fewer components (-k), or use more even weights."
+        )
     if not leaves_something_out(model):
         raise DataError(
             f"With {counted(model.n_components, 'component')} the model leaves nothing out, so Q is 0 and has no "

@@ -31,6 +31,8 @@ class Prepared:
     noun: str = "row"
     filler: Filler | None = None
     notes: tuple[str, ...] = ()
+    #: The share of the cells that were filled from the components.
+    imputed_share: float = 0.0
 
 
 def without_gaps(opened: Input, settings: Settings, weights: np.ndarray | None) -> Prepared:
@@ -63,9 +65,9 @@ def without_gaps(opened: Input, settings: Settings, weights: np.ndarray | None) 
     if not census.first_gap:
         return Prepared(source, row_weights, filler=filler)
     filled = filler.applied(source, by_columns=source.shape[1] > row_count or settings.solver == "gram")
-    return Prepared(
-        filled, row_weights, filler=filler, notes=(f"{counted(int(census.gaps.sum()), 'gap')} filled by {way}.",)
-    )
+    note = f"{counted(int(census.gaps.sum()), 'gap')} filled by {way}."
+    share = float(1 - census.totals[1].mean() / row_weights.count) if how == "impute" else 0.0
+    return Prepared(filled, row_weights, filler=filler, notes=(note,), imputed_share=share)
 
 
 def by_class(rows: Prepared, classes: np.ndarray, center: bool) -> Prepared:

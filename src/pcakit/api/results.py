@@ -50,7 +50,8 @@ def like_input(opened: Input, values: Array, columns: Sequence[str] | None, name
     from pcakit.api import frames
 
     own = {str(name): name for name in frames.column_names(opened.frame)} if names_from_frame else {}
-    names = columns or (names_from_frame and opened.dataset.feature_names) or range(values.shape[1])
+    fallback = (names_from_frame and opened.dataset.feature_names) or range(values.shape[1])
+    names = fallback if columns is None else columns
     return frames.like_rows(opened.frame, values, [own.get(name, name) for name in names])  # type: ignore[arg-type]
 
 

@@ -33,6 +33,12 @@ class Limits:
     #: Jackson–Mudholkar: θ₁, θ₂/θ₁² and θ₃/θ₁³, for θᵢ the sum of the i-th powers of the variances left out.
     parameters: tuple[float, ...]
 
+    def for_complete_rows(self, columns: int, components: int, gap_share: float) -> "Limits":
+        """An imputed cell leaves next to nothing out, so rows with gaps show only part of a complete row's Q."""
+        growth = (columns - components) / max(columns * (1 - gap_share) - components, 1)
+        first, *rest = self.parameters
+        return Limits(self.method, (growth * first, *([growth * rest[0]] if self.method == CROSS_VALIDATED else rest)))
+
     def q(self, confidence: float) -> float:
         from scipy.special import ndtri
 
