@@ -150,6 +150,7 @@ def test_fits_at_once_agree_and_restore_the_thread_limits(limit):
     [
         ((1_000_000, 100), 10, "8GB", "covariance"),
         ((1000, 6000), 600, "8GB", "gram"),
+        ((2000, 1500), 150, "8GB", "covariance"),
         ((20_000, 8000), 10, "8GB", "krylov"),
         ((20_000, 8000), 4000, "8GB", "covariance"),
         ((20_000, 4000), 600, "250MB", "krylov"),

@@ -37,7 +37,7 @@ class Rates:
     #: Seconds for a whole symmetric eigendecomposition of order d, over d³.
     eigen: float = 9e-11
     #: Seconds of bookkeeping for a pass.
-    pass_overhead: float = 6e-4
+    pass_overhead: float = 1.2e-3
 
 
 class Backend:

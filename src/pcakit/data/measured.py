@@ -112,6 +112,9 @@ class MeasuredSource:
             self._moments = self._reshifted(self._moments)
             if thin and not (unshifted := self._moments.unshifted()).far_columns(HARMLESS_OFFSET).any():
                 self._moments = unshifted  # shifting would cost a product with few vectors as much as its arithmetic
+            elif not thin and dtype == SINGLE and backend.shifts_freely and not self._moments.shift.any():
+                # A float32 cross-product has no digits to spare for an offset that earlier passes could bear.
+                self._moments = self._moments.reshifted(True, self.source.dtype)
             self._shift = self._moments.shift if self._moments.shift.any() else None
         elif self._shift is None and guesses and axis == ROWS:
             self._shift = self._guess_shift(dtype)

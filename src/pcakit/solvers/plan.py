@@ -17,6 +17,8 @@ SOLVERS = ("covariance", "gram", "svd", "krylov")
 _KRYLOV_MARGIN = 0.8
 #: It is also tried where finding out how fast it converges costs no more than this share of the other solver.
 _PROBE_SHARE = 0.35
+#: Past so many blocks of components, even a steep spectrum leaves too much work for that to pay.
+_PROBED_BLOCKS = 4
 #: Weighing the solvers would take longer than a problem of so few operations.
 _TRIVIAL_FLOPS = 1e5
 
@@ -109,9 +111,8 @@ def _route(problem: Problem, solver: str, short: int) -> Route:
         seconds = pace.run(vectors, block, size) + 2 * one_pass + 2 * count * per_vector
         least = max(PROBE_STEPS * block, 2 * count + 2 * block)
         memory = 12 * order * min(order, basis_rows(certain, block) + 4 * block)
-        return Route(
-            solver, axis, seconds, memory + results, "", block, pace, one_pass + pace.run(least, block, least / 2)
-        )
+        probe = one_pass + pace.run(least, block, least / 2) if count <= _PROBED_BLOCKS * block else np.inf
+        return Route(solver, axis, seconds, memory + results, "", block, pace, probe)
     if solver == "svd":
         seconds = one_pass + 8 * entries * order / Rates.double_flops + 6 * rates.eigen * order**3
         return Route(solver, axis, seconds, 8 * 9 * order**2 + results)
