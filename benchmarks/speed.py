@@ -129,11 +129,11 @@ def chart(results, path):
 
     figure = style.new_figure()
     ax = style.prepared(figure.add_subplot())
-    bars = ax.barh(list(results), [ratio(result) for result in results.values()], 0.65, color=style.BLUE)
-    ax.bar_label(bars, fmt="%.1f×", label_type="center", color="white", fontsize=style.SMALL)
+    labels = [f"{name}  {ratio(result):.1f}×" for name, result in results.items()]
+    ax.barh(labels, [ratio(result) for result in results.values()], 0.65, color=style.BLUE)
     ax.plot(
         [TARGETS[name] for name in results],
-        list(results),
+        labels,
         "|",
         color=style.ACCENT,
         markersize=16,
