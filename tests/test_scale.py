@@ -4,7 +4,6 @@ import contextlib
 import gc
 import tempfile
 import threading
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,21 +14,13 @@ import scipy.sparse
 import threadpoolctl
 from numpy.testing import assert_allclose
 from support import assert_keeps_promise, decaying
+from timing import peak_allocated
 
 import pcakit
 from pcakit.backend import memory
 from pcakit.backend.host import Rates
 from pcakit.data.matrix import ArrayMatrix, Matrix
 from pcakit.solvers.plan import Problem, plan
-
-
-def peak_bytes(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 class Counting(Matrix):
@@ -80,16 +71,16 @@ def test_the_budget_is_kept(name, tmp_path, rng):
         assert_allclose(model.explained_variance, wanted.explained_variance, rtol=1e-9)
 
     work()  # loads the modules, which are no part of the budget
-    assert peak_bytes(work) < 20e6 < data.size * 8
+    assert peak_allocated(work) < 20e6 < data.size * 8
     assert_allclose(np.load(tmp_path / "scores.npy"), wanted.transform(data), atol=1e-4)
 
 
 def test_no_whole_copy_of_integers_or_sparse_data(rng):
     traces = rng.integers(-100, 100, (400_000, 200), np.int8)
-    assert peak_bytes(lambda: pcakit.fit(traces, 5)) < traces.nbytes / 2
+    assert peak_allocated(lambda: pcakit.fit(traces, 5)) < traces.nbytes / 2
     sparse = scipy.sparse.random_array((30_000, 5000), density=0.001, rng=0, format="csr")
     sparse = sparse @ scipy.sparse.diags_array(1 / np.arange(1, 5001))
-    assert peak_bytes(lambda: pcakit.fit(sparse, 5).transform(sparse)) < 0.05 * 8 * 30_000 * 5000
+    assert peak_allocated(lambda: pcakit.fit(sparse, 5).transform(sparse)) < 0.05 * 8 * 30_000 * 5000
 
 
 def test_more_than_two_billion_entries():

@@ -53,8 +53,7 @@ def fit(session: Session) -> None:
     try:
         pictures.draw(findings, plots)
     except PCAError:
-        if kept := [str(path) for path in (options.scores, options.loadings, options.output, options.model) if path]:
-            tell(f"Wrote {', '.join(kept)}")
+        _tell_written(options.scores, options.loadings, options.output, options.model)
         raise
 
     if options.json:
@@ -64,8 +63,7 @@ def fit(session: Session) -> None:
     for note in model.notes:
         if note not in on_the_variances(model):
             tell(f"Note: {note}")
-    if written := [str(path) for path, _ in outputs if path] + [str(path) for _, path in plots]:
-        tell(f"Wrote {', '.join(written)}")
+    _tell_written(*(path for path, _ in outputs), *(path for _, path in plots))
 
 
 def choose(session: Session) -> None:
@@ -88,7 +86,12 @@ def impute(session: Session) -> None:
         show_json(summary.read_json(opened.dataset))
     else:
         show(summary.read_lines(opened.dataset))
-        tell(f"Wrote {options.output}")
+        _tell_written(options.output)
+
+
+def _tell_written(*paths: Path | None) -> None:
+    if written := [str(path) for path in paths if path]:
+        tell(f"Wrote {', '.join(written)}")
 
 
 def _analysis(options: argparse.Namespace) -> dict[str, Any]:

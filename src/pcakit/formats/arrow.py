@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
 from pcakit.backend.host import DOUBLE
 from pcakit.data.matrix import Matrix

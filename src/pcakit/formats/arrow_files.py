@@ -21,8 +21,8 @@ class Parquet:
         self._metadata = metadata
         self.names: list[str] = self.schema.names  # which builds the list anew each time
         self.rows = metadata.num_rows
-        self.group_rows = max((metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)), default=0)
-        self.column_bytes = min(_OPEN_COLUMN_BYTES, _LEAST_COLUMN_BYTES + 24 * self.group_rows)
+        group_rows = max((metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)), default=0)
+        self.column_bytes = min(_OPEN_COLUMN_BYTES, _LEAST_COLUMN_BYTES + 24 * group_rows)
 
     def batches(self, columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
         names = [self.names[i] for i in columns]

@@ -14,6 +14,7 @@ from pcakit.formats.views import Selected, Transposed
 
 #: How deep structs and groups may nest.
 MOST_DEPTH = 32
+OCTAVE_REMEDY = "In Octave, save it with save -v7."
 _LISTED = 20
 
 

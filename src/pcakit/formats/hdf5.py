@@ -12,7 +12,7 @@ from pcakit.data.matrix import Matrix
 from pcakit.errors import FileError
 from pcakit.formats import single_cell
 from pcakit.formats.compressed import compressed
-from pcakit.formats.container import MOST_DEPTH, Variable, array_variable, folded
+from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Variable, array_variable, folded
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.mat5 import OPAQUE_REMEDY
@@ -102,7 +102,7 @@ def _octave(path: Path, name: str, objects: dict[str, Any]) -> Variable:
     """A group with a type and a value, which is transposed."""
     kind, value, dotted = objects[f"{name}/type"][()].decode(), objects[f"{name}/value"], name.replace("/value/", ".")
     if not (isinstance(value, h5py.Dataset) and kind.endswith("matrix")):
-        return Variable(dotted, (), kind, remedy="In Octave, save it with save -v7.")
+        return Variable(dotted, (), kind, remedy=OCTAVE_REMEDY)
     return array_variable(dotted, value.shape[::-1], value.dtype, partial(_Hdf5Matrix, path, value), column_major=True)
 
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from pcakit.data.matrix import Matrix
 from pcakit.errors import FileError
-from pcakit.formats.container import MOST_DEPTH, Variable, array_variable, folded
+from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Variable, array_variable, folded
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
 
-_REMEDY = "In Octave, save it with save -v7."
 _DTYPES = {"matrix": "float64", "float matrix": "float32", "bool matrix": "uint8"} | {
     f"{sign}int{bits} matrix": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -24,9 +23,9 @@ _BATCH_BYTES = 2**22
 def variables(path: Path, options: ReadOptions) -> list[Variable]:
     found = []
     for name, fields, place in _named(_headers(path)):
-        kind = fields.get("type", "unknown")
+        kind = fields["type"]
         if kind not in _DTYPES:
-            found.append(Variable(name, (), kind, remedy=_REMEDY))
+            found.append(Variable(name, (), kind, remedy=OCTAVE_REMEDY))
             continue
         # With "ndims" the numbers come column by column; with "rows" and "columns", row by row.
         column_major = "ndims" in fields

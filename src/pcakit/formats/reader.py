@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pcakit.data.matrix import ArrayMatrix
 from pcakit.errors import DataError, FileError, OptionError
-from pcakit.formats.container import Variable, read_container, sibling_labels
+from pcakit.formats.container import OCTAVE_REMEDY, Variable, read_container, sibling_labels
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
@@ -45,7 +45,7 @@ _SIGNATURES = {
     b"ARROW1": "feather",
 }
 _UNREAD = {
-    (b"Octave-1-",): "It is in Octave's own binary format. In Octave, save it with save -v7.",
+    (b"Octave-1-",): f"It is in Octave's own binary format. {OCTAVE_REMEDY}",
     (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a"): "It is compressed. Unpack it first.",
     (b"<html", b"<HTML", b"<!DOCTYPE", b"<?xml", b"<table"): "It is HTML or XML. Save it as .xlsx or CSV.",
 }

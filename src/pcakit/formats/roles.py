@@ -26,12 +26,12 @@ class Roles(NamedTuple):
         return Dataset(matrix, self.feature_names, labels, (*notes, *self.notes), file_columns=self.all_names)
 
 
-def counts_rows(column: np.ndarray, options: ReadOptions | None = None) -> bool:
+def counts_rows(column: np.ndarray, options: ReadOptions) -> bool:
     """Whether it runs 1, 2, 3… or, in a table that is to be transposed, in nearly even steps as wavelengths do."""
     if len(column) < 3 or not np.isfinite(column).all():
         return False
     steps = np.diff(column)
-    if options and options.transpose and options.header is not False and len(column) >= 5 and steps[0]:
+    if options.transpose and options.header is not False and len(column) >= 5 and steps[0]:
         evenness = 2 if len(column) >= 8 else 1.01
         if 0 < (steps / steps[0]).max() <= evenness * (steps / steps[0]).min():
             return True

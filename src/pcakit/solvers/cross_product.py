@@ -46,10 +46,10 @@ def _attempt(goal: Goal, axis: int, rough: bool) -> Solution:
         worst = squaring_error(values, float(diagonal.max()), removed, view.total, precision)
         if not count or worst < promise.variance * values[count - 1]:
             return count
-        apart = values[count - 1] - values[count:] > 16 * worst * (worst / promise.variance) / max(
-            values[count - 1], worst
-        )
-        return count + int(np.argmax(apart)) + 1 if apart.any() else len(values) if precision == DOUBLE else count
+        least_gap = 16 * worst * (worst / promise.variance) / max(values[count - 1], worst)
+        if (apart := values[count - 1] - values[count:] > least_gap).any():
+            return count + int(np.argmax(apart)) + 1
+        return len(values) if precision == DOUBLE else count
 
     for values, vectors, solving in _eigenpairs(goal, product, precision, keep):
         count = goal.needed(values)
