@@ -14,6 +14,11 @@ hypothesis.settings.load_profile("quick")
 pytest.register_assert_rewrite("support")
 
 
+def pytest_make_parametrize_id(val, argname):
+    # Workers must agree on the names of the tests, and a file's bytes may hold the time at which it was made.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

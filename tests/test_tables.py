@@ -54,7 +54,7 @@ UNTIDY = {
     "no last newline": CLEAN.replace("\n", "\r\n").strip(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -120,7 +120,7 @@ def test_headers_and_labels(content, names, shape, read):
         ("1,2,3\n4,1,7\n2,9,5\n", "--header or --no-header"),
         ("a,b\n", "no table of numbers"),
         ("", "empty"),
-        (gzip.compress(CLEAN.encode() * 9)[:-20], "cut short"),
+        (gzip.compress(CLEAN.encode() * 9, mtime=0)[:-20], "cut short"),
         (bytes(range(256)) * 4, "neither text"),
     ],
 )
