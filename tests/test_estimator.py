@@ -144,3 +144,19 @@ def test_arpack_without_a_tolerance_converges_to_rounding():
     data = scipy.sparse.random_array((1000, 300), density=0.01, rng=0)
     exact = PCA(2, svd_solver="full").fit(data)
     assert_allclose(PCA(2, svd_solver="arpack").fit(data).components_, exact.components_, atol=1e-11)
+
+
+def test_the_statistics_and_pictures_take_the_estimator():
+    data = decaying(40, 6)
+    estimator, model = pcakit.PCA(2).fit(data), pcakit.fit(data, 2)
+    assert_allclose(*(pcakit.check(fitted, data, training=True).q for fitted in (estimator, model)))
+    assert_allclose(*(pcakit.rotate(fitted).loadings for fitted in (estimator, model)))
+    assert pcakit.plot.scores(estimator, data).get_xlabel() == pcakit.plot.scores(model, data).get_xlabel()
+    with pytest.raises(pcakit.OptionError, match="ndarray"):
+        pcakit.describe(data, model)
+
+
+def test_a_first_batch_may_have_no_weight():
+    data = decaying(40, 6)
+    estimator = pcakit.PCA(2).partial_fit(data[:9], sample_weight=np.zeros(9)).partial_fit(data[9:])
+    assert_allclose(estimator.components_, pcakit.fit(data[9:], 2).components)

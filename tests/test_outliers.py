@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,3 +61,27 @@ def test_check_says_how_to_get_limits():
         pcakit.check(pcakit.fit(data), data, training=True)
     with pytest.raises(pcakit.OptionError, match="confidence"):
         pcakit.check(pcakit.fit(data, 2), data, 95, training=True)
+
+
+def test_rows_are_not_judged_by_the_spread_of_their_classes_means(rng, tmp_path):
+    classes = rng.integers(9, size=2000)
+    data = rng.standard_normal((2000, 40)) + 0.3 * rng.standard_normal((9, 40))[classes]
+    pcakit.fit(data, 3, class_means=classes).save(tmp_path / "m.npz")
+    model = pcakit.load(tmp_path / "m.npz")
+    found = pcakit.check(model, data, training=True)
+    assert 0.03 < np.mean(found.t2 > found.t2_limit) < 0.07
+    assert_allclose(pcakit.describe(model, data).rows.contribution.sum(axis=0), 100)
+    with pytest.raises(pcakit.DataError, match="class means"):
+        pcakit.check(model, data)
+
+
+def test_rows_without_weight_do_not_move_the_limits(run):
+    data = pd.DataFrame(decaying(80, 6)).add_prefix("c").assign(w=[0] * 5 + [1] * 75)
+    data.iloc[:5, 2] += 50
+    rest = data.iloc[5:, :6]
+    wanted = pcakit.check(pcakit.fit(rest, 2), rest, training=True)
+    data.to_csv("x.csv", index=False)
+    run("x.csv", "-k", "2", "--weights", "w", "--model", "m.npz", "--report", "r.html", "--plot", "outliers", "o.png")
+    found = run("check", "m.npz", "x.csv", "--training", "--weights", "w", "--json")
+    assert_allclose([found["q_limit"], found["t2_limit"]], [wanted.q_limit, wanted.t2_limit])
+    assert f"{wanted.q_limit:.4g} for Q" in Path("r.html").read_text("utf-8")

@@ -248,3 +248,12 @@ def test_long_integers_beside_fractions(rng):
 def test_no_components_of_a_frame():
     frame = pd.read_csv(IRIS)
     assert pcakit.fit(frame, 0).transform(frame).shape == (150, 0)
+
+
+@pytest.mark.parametrize(("columns", "rank", "gaps"), [(12, 3, 0.2), (30, 5, 0.2), (12, 7, 0.05)])
+def test_mle_does_not_take_imputed_cells_for_signal(columns, rank, gaps, rng):
+    data = 4 * rng.standard_normal((400, rank)) @ rng.standard_normal((rank, columns))
+    data += rng.standard_normal(data.shape)
+    data[rng.random(data.shape) < gaps] = np.nan
+    assert pcakit.fit(data, "mle", missing="impute").n_components == rank
+    assert pcakit.choose(data, missing="impute")["mle"] == rank

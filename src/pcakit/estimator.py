@@ -72,7 +72,7 @@ class PCA(sklearn.decomposition.PCA):
     Attributes
     ----------
     model_ : pcakit.Model
-        The fit, for `pcakit.check`, `pcakit.plot` and the rest.
+        The fit. `pcakit.check`, `pcakit.plot` and the rest take it or the estimator.
     scale_ : ndarray of shape (n_features,)
         The standard deviations that were divided by, or ones.
 
@@ -145,10 +145,12 @@ class PCA(sklearn.decomposition.PCA):
         if isinstance(self.n_components, Integral) and int(self.n_components) > (width := opened.source.shape[1]):
             raise OptionError(f"n_components={self.n_components} must be at most the {width:,} features.")
         state, stored, weighted = before or (None, opened.source.dtype, False)
-        if sample_weight is None or np.any(sample_weight) or state is None:
+        if sample_weight is None or np.any(sample_weight):
             with locating_bad_cells(opened):
                 batch = Running.of(opened.source, arguments.row_weights(sample_weight, opened))
             state = batch if state is None else state.merged(batch)
+        elif state is None:
+            return self
         self._running = state, np.promote_types(stored, opened.source.dtype), weighted or sample_weight is not None
         self.n_samples_seen_ = state.rows
         for name in _RESULTS:
@@ -157,11 +159,11 @@ class PCA(sklearn.decomposition.PCA):
 
     def transform(self, X: Any) -> Any:
         """The scores of X."""
-        return _scores(self._current(), X, None if library_of(X) == "dask" else self._open(X, reset=False))
+        return _scores(self._as_model(), X, None if library_of(X) == "dask" else self._open(X, reset=False))
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that have these scores."""
-        return self._current().inverse_transform(X.to_numpy() if is_frame(X) else X)
+        return self._as_model().inverse_transform(X.to_numpy() if is_frame(X) else X)
 
     def get_covariance(self) -> np.ndarray:
         """The covariance of probabilistic PCA, in the data's units."""
@@ -175,7 +177,7 @@ class PCA(sklearn.decomposition.PCA):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log-likelihood of each row under probabilistic PCA."""
-        model, noise = self._current(), float(self.noise_variance_)
+        model, noise = self._as_model(), float(self.noise_variance_)
         variances = np.maximum(model.explained_variance, noise)
         t2, q, _ = row_distances(replace(model, explained_variance=variances), self._open(X, reset=False))
         left = model.n_features - model.n_components
@@ -276,7 +278,7 @@ class PCA(sklearn.decomposition.PCA):
         left = min(model.n_samples, model.n_features) - model.n_components
         self.noise_variance_ = model.components.dtype.type(model.left_variance / left if left > 0 else 0)
 
-    def _current(self) -> Model:
+    def _as_model(self) -> Model:
         """The model as the attributes now stand: scikit-learn's users flip and trim `components_` by hand."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This PCA instance is not fitted yet. Call 'fit' or 'partial_fit' first.")
@@ -291,7 +293,7 @@ class PCA(sklearn.decomposition.PCA):
 
     def _spectral(self, variances: np.ndarray, noise: float, inverted: bool = False) -> np.ndarray:
         """The matrix that has `variances` along the components and `noise` across them, or its pseudo-inverse."""
-        axes, values = self._current().components.astype(float), np.append(np.maximum(variances, noise), noise)
+        axes, values = self._as_model().components.astype(float), np.append(np.maximum(variances, noise), noise)
         if inverted:
             values = np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
         return (axes.T * (values[:-1] - values[-1])) @ axes + values[-1] * np.eye(axes.shape[1])

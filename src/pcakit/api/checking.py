@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pcakit.api import arguments
 from pcakit.api.faults import locating_bad_cells
 from pcakit.api.inputs import Input
-from pcakit.api.model import Model, require_something_left
+from pcakit.api.model import Model, model_of, require_something_left
 from pcakit.api.results import like_input
 from pcakit.backend.host import DOUBLE
 from pcakit.data.source import Block, Job
@@ -21,6 +22,7 @@ from pcakit.stats import outliers
 from pcakit.stats.projection import Residuals
 
 _DRIVERS = 5
+_MATCHED = "χ² matched to these rows"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,36 +86,52 @@ class Check:
         ) + (f"; {counted(unchecked, 'row')} with gaps could not be checked" if unchecked else "")
 
 
-def check(model: Model, data: Any, confidence: float = 0.95, training: bool = False) -> Check:
+def check(model: Model, data: Any, confidence: float = 0.95, training: bool = False, *, weights: Any = None) -> Check:
     """Hotelling's T² and the residual Q of each row, against limits that good rows each pass with this `confidence`.
 
     New rows need a model fitted with ``limits=True``. With `training`, the rows are those that were fitted, and
-    the limits come from them. A row that the model drops for its gaps gets NaN, and is not an outlier.
+    the limits come from them, under the fit's `weights` if those are given. A row that the model drops for its
+    gaps gets NaN, and is not an outlier.
     """
+    model = model_of(model)
     require_limits(model, confidence, training)
     count = int(np.count_nonzero(model.explained_variance))
-    opened = model.mapping.open(data, Job())
+    opened = model.mapping.open(data, Job(), aside=arguments.named_columns(weights, None))
+    given = arguments.row_weights(weights, opened)
     t2, q, _ = row_distances(model, opened)
     if training or model.limits is None:
-        complete = q[~np.isnan(q)]
-        if len(complete) < 2:
-            raise opened.error("training=True needs the rows that were fitted, and there are fewer than 2.")
-        moments = outliers.mean_and_deviation(complete, RowWeights.equal(len(complete)))
-        q_limit, q_method = outliers.matched_chi2_limit(*moments, confidence), "χ² matched to these rows"
+        q_limit, q_method = _matched_limit(q, given, confidence, opened), _MATCHED
     else:
         q_limit, q_method = model.limits.q(confidence), model.limits.method
-    t2_limit = outliers.t2_limit(model.effective_samples, count, confidence, training)
+    if model.of_class_means:  # rows scatter far more than the means whose variances T² divides by
+        t2_limit, t2_method = _matched_limit(t2, given, confidence, opened), _MATCHED
+    else:
+        t2_limit = outliers.t2_limit(model.effective_samples, count, confidence, training)
+        t2_method = "beta" if training else "F"
     per_row = {"t2": t2, "q": q, "outlier": (t2 > t2_limit) | (q > q_limit)}
     if hasattr(opened.frame, "index"):
         per_row = {name: like_input(opened, values[:, None], [name])[name] for name, values in per_row.items()}
     t2, q, outlier = per_row.values()
-    return Check(t2, q, outlier, t2_limit, q_limit, "beta" if training else "F", q_method, confidence, model, opened)
+    return Check(t2, q, outlier, t2_limit, q_limit, t2_method, q_method, confidence, model, opened)
+
+
+def _matched_limit(statistic: np.ndarray, weights: np.ndarray | None, confidence: float, opened: Input) -> float:
+    fitted = ~np.isnan(statistic) & (True if weights is None else weights > 0)
+    if (count := int(np.count_nonzero(fitted))) < 2:
+        raise opened.error("training=True needs the rows that were fitted, and there are fewer than 2.")
+    shares = RowWeights.of(None if weights is None else weights[fitted], count)
+    return outliers.matched_chi2_limit(*outliers.mean_and_deviation(statistic[fitted], shares), confidence)
 
 
 def require_limits(model: Model, confidence: float, training: bool) -> None:
     if not (isinstance(confidence, Real) and 0 < confidence < 1):
         raise OptionError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
     require_something_left(model)
+    if not training and model.of_class_means:
+        raise DataError(
+            "A model of class means has no limits for new rows. To judge these rows against each other, pass "
+            "training=True (--training)."
+        )
     if not training and model.limits is None:
         raise DataError(
             "This model has no limits for new rows. Fit it with limits=True (--limits), or, if these are the rows "

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcakit.api.fitting import fit
 from pcakit.data.view import CentredView
-from pcakit.errors import DataError
+from pcakit.errors import ConvergenceError, DataError
 from pcakit.solvers.goal import Choice, Share
 from pcakit.stats.rules import Rule, rules
 
@@ -50,8 +50,15 @@ class _EveryRule(Choice):
 def choose(data: Any, **options: Any) -> Counts:
     """How many components each share of variance and each rule keeps, from one fit. The options are those of `fit`.
 
-    Gaps cannot be imputed before the number is chosen, so for ``missing="impute"`` the columns' means stand in.
+    Gaps cannot be imputed before the number is chosen, so for ``missing="impute"`` the columns' means stand in,
+    except for ``"mle"``, which would take their errors for signal and so gets a fit of its own.
     """
     every = _EveryRule(options.get("seed", 0))
-    fit(data, every, **(options | {"missing": "mean"} if options.get("missing") == "impute" else options))  # type: ignore[arg-type]
+    imputes = options.get("missing") == "impute"
+    fit(data, every, **(options | {"missing": "mean"} if imputes else options))  # type: ignore[arg-type]
+    if imputes and every.counts["mle"]:
+        try:
+            every.counts["mle"] = fit(data, "mle", **options).n_components
+        except ConvergenceError:
+            every.counts["mle"] = None
     return every.counts

@@ -11,7 +11,7 @@ from pcakit.api import arguments
 from pcakit.api.checking import row_distances
 from pcakit.api.inputs import Input
 from pcakit.api.kinds import host_vector, is_frame
-from pcakit.api.model import Model
+from pcakit.api.model import Model, model_of
 from pcakit.api.results import labelled, like_input
 from pcakit.data.source import Job
 from pcakit.data.weights import RowWeights
@@ -93,6 +93,7 @@ def describe(
     supplementary_rows
         Further rows to place on the components.
     """
+    model = model_of(model)
     if model.weighted and weights is None:
         raise DataError(
             "This model was fitted with weights, on which the contributions depend. Pass the same weights=."
@@ -110,7 +111,9 @@ def describe(
     variable_names = model.variable_names
     correlation = correlations(model)
     tables = (correlation, correlation**2, 100 * model.components.T.astype(float) ** 2)
-    contribution = meaning.ratio(100 * shares[:, None] * scores**2, model.explained_variance * model.divisor)
+    squares = shares[:, None] * scores**2
+    totals = np.nansum(squares, axis=0) if model.of_class_means else model.explained_variance * model.divisor
+    contribution = meaning.ratio(100 * squares, totals)
     description = Description(
         Variables(variable_names, *(table(values, components, "variable", variable_names) for values in tables)),
         replace(_rows(model, opened, scores, distance), contribution=like_input(opened, contribution, components)),

@@ -133,7 +133,9 @@ def fit_running(state: Running, settings: Settings, stored: np.dtype, weighted: 
 
 def _decomposed(rows: Prepared, settings: Settings, opened: Input, stored: np.dtype, weighted: bool) -> Fitted:
     source, weights = rows.source, rows.weights
-    choice = arguments.fitted_choice(settings.choice, weights.count, source.shape[1], rows.noun)
+    choice = arguments.fitted_choice(
+        settings.choice, weights.count, source.shape[1], "class mean" if rows.of_class_means else "row"
+    )
     view = settings.view(source, weights, bool(settings.center) and not rows.centred_already)
     goal = Goal(view, choice, settings.promise(stored), settings.seed)
     with source.turn():
@@ -163,6 +165,7 @@ def _decomposed(rows: Prepared, settings: Settings, opened: Input, stored: np.dt
         whiten=bool(settings.whiten),
         run=Run(found.solver, found.reason, opened.source.job.passes, found.residual),
         weighted=bool(weighted),
+        of_class_means=rows.of_class_means,
         column_weights=settings.column_weights,
         missing=settings.missing,
         filler=rows.filler,

@@ -70,6 +70,8 @@ class Model:
     whiten: bool
     run: Run
     weighted: bool = False
+    #: Whether the samples were the means of classes, so that the variances are not those of the rows.
+    of_class_means: bool = False
     column_weights: np.ndarray | None = None
     missing: str = "error"
     filler: Filler | None = None
@@ -239,6 +241,17 @@ class Model:
         body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
         return f"<p>{self._headline()}</p><table><tr><th>{'</th><th>'.join(header)}</th></tr>{body}</table>{notes}"
+
+
+def model_of(given: Any) -> Model:
+    """What a public function takes as its model: one as it is, or that of a fitted `pcakit.PCA`."""
+    if isinstance(given, Model):
+        return given
+    if hasattr(given, "_as_model"):
+        return given._as_model()
+    raise OptionError(
+        f"The model must come from pcakit.fit, pcakit.load or pcakit.PCA, but it is of type {type(given).__name__}."
+    )
 
 
 def leaves_something_out(model: Model) -> bool:

@@ -28,7 +28,7 @@ class Prepared:
     #: What was subtracted from the input to give these rows, as a value and its remainder.
     origin: tuple[Any, Any] = (0.0, 0.0)
     centred_already: bool = False
-    noun: str = "row"
+    of_class_means: bool = False
     filler: Filler | None = None
     notes: tuple[str, ...] = ()
     #: The share of the cells that were filled from the components.
@@ -78,6 +78,4 @@ def by_class(rows: Prepared, classes: np.ndarray, center: bool) -> Prepared:
         means, origin = means + origin, np.zeros_like(origin)
     note = f"The axes are those of the means of {len(means):,} classes."
     source = LocalSource(ArrayMatrix(means), Job(rows.source.job.budget))
-    return Prepared(
-        source, RowWeights.equal(len(means)), (origin, 0.0), False, "class mean", rows.filler, (*rows.notes, note)
-    )
+    return Prepared(source, RowWeights.equal(len(means)), (origin, 0.0), False, True, rows.filler, (*rows.notes, note))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pcakit.api.mapping import Mapping
-from pcakit.api.model import Model
+from pcakit.api.model import Model, model_of
 from pcakit.data.source import Job
 from pcakit.formats.reader import PathLike
 from pcakit.stats.rotation import rotation_matrix
@@ -41,6 +41,7 @@ def rotate(model: Model, method: str = "varimax") -> Rotation:
     Rows are normalised as Kaiser proposed, and the rotation runs to convergence. The rotated components come
     largest first.
     """
+    model = model_of(model)
     real = model.explained_variance > 0
     axes, deviations = model.components[real].astype(float), np.sqrt(model.explained_variance[real], dtype=float)
     loadings = axes.T * deviations

@@ -39,6 +39,7 @@ _VALUES = {
     "scaled": bool,
     "whiten": bool,
     "weighted": bool,
+    "of_class_means": bool,
     "missing": str,
 }
 

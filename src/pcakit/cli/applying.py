@@ -1,11 +1,11 @@
 """`pcakit transform`, `pcakit reconstruct` and `pcakit check`: a saved model on new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from pcakit.api import checking
+from pcakit.api import arguments, checking
 from pcakit.api.inputs import Input
 from pcakit.api.mapping import Mapping
 from pcakit.api.model import Model
@@ -34,8 +34,8 @@ def check(session: Session) -> None:
     session.check_outputs([(options.output, TABLE_WRITERS), (options.plot, pictures.FORMATS)], [options.model])
     model = load(options.model)
     checking.require_limits(model, options.confidence, options.training)
-    opened = _open(session, model)
-    found = checking.check(model, opened, options.confidence, options.training)
+    opened = _open(session, model, arguments.named_columns(options.weights, None))
+    found = checking.check(model, opened, options.confidence, options.training, weights=options.weights)
     worst = found.worst_first
     drivers = found.drivers(worst if options.output or options.json else worst[:_LISTED])
     causes = {
@@ -84,8 +84,8 @@ def _marked(value: float, limit: float) -> str:
     return f"{value:#.4g}".rstrip(".") + ("*" if value > limit else " ")
 
 
-def _open(session: Session, model: Model) -> Input:
-    return model.mapping.open(session.open(session.read_options(expected=model.feature_names)), session.job)
+def _open(session: Session, model: Model, aside: Sequence[str] = ()) -> Input:
+    return model.mapping.open(session.open(session.read_options(aside, expected=model.feature_names)), session.job)
 
 
 def _apply(session: Session, result_of: Callable[[Mapping, Input], Result]) -> None:

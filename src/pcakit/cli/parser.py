@@ -50,6 +50,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     check = command("check", "find outlying rows, by a saved model", model=True)
     check.add_argument("--confidence", type=_share, default=0.95, help="of each limit (default 0.95)")
     check.add_argument("--training", action="store_true", help="these are the rows that were fitted")
+    check.add_argument("--weights", metavar="COLUMN", help="with --training, those of the fit")
     check.add_argument("-o", "--output", type=Path, metavar="OUT", help=f"every row's T2 and Q: {_TABLE}")
     check.add_argument("--plot", type=Path, metavar="OUT", help="T2 against Q: .png, .svg or .pdf")
     command("inspect", "show what is in a file and how it would be read")

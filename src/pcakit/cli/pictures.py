@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pcakit.api.checking import check
 from pcakit.cli.findings import Findings
 from pcakit.cli.parser import PLOTS
 from pcakit.errors import OptionError
@@ -29,21 +30,31 @@ def draw(findings: Findings, plots: Sequence[tuple[str, Path]]) -> None:
     # MATLAB's users flatten an image column by column, unless pcakit did the flattening.
     by_columns = not dataset.image_shape and dataset.paths[0].suffix.lower() == ".mat"
     shape, order = options.image_shape or dataset.image_shape, options.image_order or ("F" if by_columns else "C")
-    drawers = {
+    drawers: dict[str, Callable[..., Any]] = {
         "scree": partial(plot.scree, model),
         "scores": partial(plot.scores, model, findings.everything, color=options.color),
         "biplot": partial(plot.biplot, model, findings.everything, color=options.color),
         "circle": partial(plot.correlation_circle, model),
         "loadings": partial(plot.loadings, model),
         "images": partial(plot.images, model, shape, order=order),
-        "outliers": partial(plot.outliers, model, findings.active, training=True),
+        "outliers": lambda ax: plot.outliers(
+            check(model, findings.active, training=True, weights=options.weights), ax=ax
+        ),
     }
     for kind, path in plots:
         save_figure(drawers[kind], path)
     if options.report:
         from pcakit.page import report
 
-        report(model, findings.active, options.report, color=options.color, image_shape=shape, image_order=order)
+        report(
+            model,
+            findings.active,
+            options.report,
+            color=options.color,
+            weights=options.weights,
+            image_shape=shape,
+            image_order=order,
+        )
 
 
 def save_figure(drawer: Callable[..., Any], path: Path) -> None:

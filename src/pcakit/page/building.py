@@ -9,10 +9,12 @@ import jinja2
 import numpy as np
 from plotly.offline import get_plotlyjs
 
+from pcakit.api.arguments import named_columns
 from pcakit.api.checking import Check, check
 from pcakit.api.choosing import SHARES
 from pcakit.api.describing import leading_variables
-from pcakit.api.model import Model, leaves_something_out
+from pcakit.api.model import Model, leaves_something_out, model_of
+from pcakit.data.source import Job
 from pcakit.formats.output import check_outputs, replacing
 from pcakit.formats.reader import PathLike
 from pcakit.page.figures import figures, outlier_figure
@@ -33,18 +35,22 @@ def report(
     path: PathLike,
     *,
     color: Any = None,
+    weights: Any = None,
     image_shape: Sequence[int] | None = None,
     image_order: str = "C",
     title: str | None = None,
 ) -> None:
     """Write a page on the model and the rows that it was fitted on.
 
-    `color` is that of `plot.scores`. With `image_shape`, the components are also shown as images (`plot.images`).
+    `color` is that of `plot.scores`, and `weights` that of `check`. With `image_shape`, the components are also
+    shown as images (`plot.images`).
     """
+    model = model_of(model)
+    data = model.mapping.open(data, Job(), named_columns(weights, None), color if isinstance(color, str) else None)
     points = Points.of(model, data, min(model.n_components, _COMPONENTS), color)
     dataset, listed = points.opened.dataset, model.leading(_COMPONENTS)
     check_outputs([Path(path)], (*dataset.paths, *model.sources))
-    judged, found = _outliers(model, points)
+    judged, found = _outliers(model, points, weights)
     shares = listed.explained_variance_ratio
     worst = found.worst_first[:_OUTLIERS] if found else np.empty(0, int)
     drivers = found.drivers(worst) if found else {}
@@ -82,13 +88,13 @@ def report(
         draft.write_text(page, "utf-8", errors="backslashreplace")
 
 
-def _outliers(model: Model, points: Points) -> tuple[int, Check | None]:
+def _outliers(model: Model, points: Points, weights: Any) -> tuple[int, Check | None]:
     count = model.n_components
     if not leaves_something_out(model):
         count = min(model.components_for(_OUTLIER_SHARE) or count, int(np.count_nonzero(model.explained_variance)) - 1)
     if count < 1 or not leaves_something_out(model.leading(count)):
         return 0, None
-    return count, check(model.leading(count), points.opened, training=True)
+    return count, check(model.leading(count), points.opened, training=True, weights=weights)
 
 
 def _explorer(model: Model, points: Points, color: Any, worst: np.ndarray) -> dict[str, Any]:

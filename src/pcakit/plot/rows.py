@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 
 from pcakit.api.checking import Check, check
-from pcakit.api.model import Model
+from pcakit.api.model import Model, model_of
 from pcakit.plot import style
 from pcakit.plot.placing import place_labels
 from pcakit.plot.points import Colouring, Points
@@ -46,6 +46,7 @@ def scores(
     labels
         Whether to name the rows. By default they are named if they are few and have names.
     """
+    model = model_of(model)
     pair = style.chosen(model, components or range(1, min(model.n_components, 2) + 1))[:2]
     points = Points.of(model, data, max(pair) + 1, color)
     ax = style.prepared(ax)
@@ -75,6 +76,7 @@ def biplot(
     ax: Axes | None = None,
 ) -> Axes:
     """The rows' scores, with arrows for the loadings of the `top` leading variables on axes of their own."""
+    model = model_of(model)
     pair = style.chosen(model, components, 2)
     points = Points.of(model, data, max(pair) + 1, color)
     ax = style.prepared(ax)
@@ -113,6 +115,7 @@ def outliers(
     if isinstance(model, Check):
         found = model
     else:
+        model = model_of(model)
         found = check(model, data, confidence, model.limits is None if training is None else training)
     ax = style.prepared(ax)
     xy, flagged = np.column_stack([found.t2, found.q]), np.asarray(found.outlier)

@@ -11,7 +11,7 @@ from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from pcakit.api.describing import correlations
-from pcakit.api.model import Model
+from pcakit.api.model import Model, model_of
 from pcakit.errors import OptionError
 from pcakit.plot import style
 from pcakit.plot.placing import place_labels
@@ -25,6 +25,7 @@ _NUMBERED = re.compile(r"\D*(\d+(?:\.\d+)?)\D*")
 
 def scree(model: Model, *, ax: Axes | None = None) -> Axes:
     """Each component's share of the variance, the cumulative share, and how many were kept."""
+    model = model_of(model)
     ax = style.prepared(ax)
     kept, known = model.n_components, int(np.count_nonzero(model.spectrum)) or 1
     shown = min(known, max(15, int(1.3 * kept)))
@@ -56,6 +57,7 @@ def correlation_circle(
     model: Model, components: Sequence[int] = (1, 2), *, top: int = 20, ax: Axes | None = None
 ) -> Axes:
     """The correlations of the `top` best-represented variables with two components."""
+    model = model_of(model)
     pair = style.chosen(model, components, 2)
     ax = style.prepared(ax)
     style.component_plane(ax, model, pair)
@@ -76,6 +78,7 @@ def loadings(
     model: Model, components: int | Sequence[int] | None = None, *, top: int = 20, ax: Axes | None = None
 ) -> Axes:
     """Loadings of components numbered from 1: curves for traces and spectra, else bars for the `top` variables."""
+    model = model_of(model)
     places = style.chosen(model, range(1, min(model.n_components, 3) + 1) if components is None else components)
     ax = style.prepared(ax)
     values = model.leading(max(places) + 1).loadings[:, places]
@@ -99,6 +102,7 @@ def images(
 
     `order` is "C" if a row of the data runs along each image's rows, and "F" if down its columns, as in MATLAB.
     """
+    model = model_of(model)
     shape = tuple(shape or (math.isqrt(model.n_features),) * 2)
     if len(shape) not in (2, 3) or math.prod(shape) != model.n_features or order not in ("C", "F"):
         raise OptionError(

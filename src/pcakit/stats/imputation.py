@@ -11,7 +11,7 @@ from pcakit.errors import ConvergenceError
 from pcakit.solvers.decompose import decompose
 from pcakit.solvers.goal import Choice, Count, Goal, Promise
 from pcakit.stats.gaps import Filler
-from pcakit.stats.rules import Kaiser
+from pcakit.stats.rules import GavishDonoho, Kaiser, Minka
 
 MOST_ROUNDS = 1000
 #: Settled: no axis, variance or mean moves by more than this share in a round.
@@ -24,16 +24,29 @@ _LEAST_NOISE = 1e-10
 
 def fit_filler(source: Source, means: np.ndarray, choice: Choice, view_of: Callable[[Source], CentredView]) -> Filler:
     """`view_of(source)` centres, scales and weighs the filled data as the final fit will."""
-    filler, wide = Filler.of_means(means), source.shape[1] > source.shape[0]
-    count = _count(view_of(filler.applied(source)), choice)
-    before = None
+    filler = Filler.of_means(means)
+    view = view_of(filler.applied(source))
+    if not isinstance(choice, Minka):
+        return _settled(source, filler, _count(view, choice), view_of)
+    # Minka's rule takes the errors of a poor filling for signal, and a filling by too many components confirms
+    # itself. So the count grows from a cautious one, until the rule asks for no more.
+    count = min(_count(view, Kaiser()), _count(view, GavishDonoho()))
+    while True:
+        filler = _settled(source, filler, count, view_of)
+        if (wanted := _count(view_of(filler.applied(source)), choice)) <= count:
+            return filler
+        count = min(wanted, count + 1 + count // 10)
+
+
+def _settled(source: Source, filler: Filler, count: int, view_of: Callable[[Source], CentredView]) -> Filler:
+    wide, before = source.shape[1] > source.shape[0], None
     for _ in range(MOST_ROUNDS):
         view = view_of(filler.applied(source, wide))
         found = decompose(Goal(view, Count(count + 1), _PROMISE))
         values, axes = found.values[:count], found.axes[:count]
         noise = max(_noise(view, found.values, count), _LEAST_NOISE * found.values[0], np.finfo(float).tiny)
         signal = 1 - noise / np.maximum(values, noise)
-        factors = np.ones(len(means)) if view.factors is None else view.factors
+        factors = np.ones(source.shape[1]) if view.factors is None else view.factors
         filler = Filler(view.moments.mean, factors, axes * np.sqrt(signal)[:, None])
         if before is not None:
             turned = np.linalg.norm(signal[:, None] * (axes - (axes @ before[0].T) @ before[0]))
