@@ -165,7 +165,7 @@ def test_inspect_choose_and_impute(run):
     assert "b (4 × 2 float64)" in run("inspect", "two.npz")
     assert run("inspect", IRIS, "--json")["labels"] == ["Species"]
     assert run("choose", IRIS, "--scale", "--json")["components"]["kaiser"] == 1
-    run("impute", FIXTURES / "hald_missing.csv", "-k", "1", "-o", "filled.csv")
+    assert "gaps filled by" in run("impute", FIXTURES / "hald_missing.csv", "-k", "1", "-o", "filled.csv")
     assert_allclose(pd.read_csv("filled.csv"), pcakit.impute(FIXTURES / "hald_missing.csv", 1))
 
 

@@ -40,7 +40,10 @@ UNTIDY = {
     "decimal commas and spaces": CONTINENTAL.replace(";", " "),
     "grouped": CONTINENTAL.replace("1234", "1.234"),
     "quoted and grouped": CLEAN.replace("1234.25", '"$1,234.25"'),
-    "per cent and minus": CLEAN.replace("0.5", "50%").replace("-2", "−2").replace("-9", "(9)"),
+    "per cent and minus": CLEAN.replace("-2", "−200%")
+    .replace("8.125", "812.5%")
+    .replace("3.5", "350 %")
+    .replace("-9", "(9)"),
     "declared": "sep=;\n" + CONTINENTAL,
     "titles": "Results of run 7\nDate:,2024\n\n" + CLEAN,
     "padded title": "Results,,,\n,,,\n" + CLEAN,
@@ -112,6 +115,7 @@ def test_headers_and_labels(content, names, shape, read):
         (CLEAN.replace("8.125", "n.d."), "'n.d.' in line 4, column 'b'"),
         (CLEAN.replace("1.5,-2,1234.25", "-,-,-"), "'-' in line 2"),
         ("1.5,oops,3\n4,5,6.5\n7,1,9\n2,2,2\n", "'oops' in line 1.*--header"),
+        (CLEAN.replace("0.5", "50%"), "'-2' in line 2, column 'b', lacks the %"),
         (CLEAN + CLEAN, "'a' in line 6"),
         (CLEAN.replace(",6\n", "\n"), "Line 3 has 3 cells"),
         (CLEAN.replace(",6\n", ",6,5\n"), "Line 3 has 5 cells"),

@@ -11,7 +11,7 @@ from pcakit.errors import DataError, listing
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.roles import assign_roles
-from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers
+from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 
 
 class _ColumnsMatrix(Matrix):
@@ -59,7 +59,8 @@ def frame_dataset(frame: Any, options: ReadOptions) -> Dataset:
     matrix = _ColumnsMatrix(columns := [_numbers(series[i]) for i in roles.data])
     if matrix.dtype.kind == "f":
         for i, column in zip(roles.data, columns, strict=True):
-            _refuse_rounding(names[i], column)
+            if column.dtype.kind in "iu" and column.itemsize == 8:
+                refuse_rounding(names[i], int(column.min()), int(column.max()))
     return roles.dataset(matrix, Labels(roles.label_names, label_rows))
 
 
@@ -128,17 +129,6 @@ def _numbers(series: Any) -> np.ndarray:
         return TextNumbers(str(series.name), cells[:SAMPLE_ROWS]).parse(cells)
     values = series.to_numpy()
     return values if values.dtype.kind in "biuf" else series.cast(nw.Float64).to_numpy()
-
-
-def _refuse_rounding(name: str, column: np.ndarray) -> None:
-    """Beside fractions, integers are analysed as float64. That would blur long ones that lie close together."""
-    if column.dtype.kind in "iu" and column.itemsize == 8:
-        low, high = int(column.min()), int(column.max())
-        if (size := max(-low, high)) > 2**53 and 0 < high - low < 1e10 * np.spacing(float(size)):
-            raise DataError(
-                f"Column {name!r} holds integers too long to be analysed beside fractions. Subtract its minimum "
-                "first or, if it identifies the rows, leave it out."
-            )
 
 
 def _label_cells(series: Any) -> list[Any]:

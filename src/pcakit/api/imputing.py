@@ -8,8 +8,9 @@ import numpy as np
 
 from pcakit.api.arguments import named_columns
 from pcakit.api.fitting import fit_input
-from pcakit.api.inputs import open_input
+from pcakit.api.inputs import Input, open_input
 from pcakit.api.kinds import is_sparse, library_of
+from pcakit.api.model import Model
 from pcakit.api.results import collect, write_rows
 from pcakit.api.settings import Settings
 from pcakit.backend.host import Array, Backend
@@ -36,14 +37,11 @@ def impute(
     those of `fit`. Without `n_components`, Kaiser's rule chooses.
     """
     opened = open_input(data, Job(Budget(memory)), aside=named_columns(weights, None))
-    settings = Settings("kaiser" if n_components is None else n_components, scale=scale, missing="impute")
-    model = fit_input(opened, settings, weights).model
-    source, backend, dtype = model.mapping.treated(opened), opened.source.backend, model.components.dtype
-    sweep = Sweep(ROWS, max(16, 2**18 // source.shape[1]), densifies=to is not None)
+    model = filling_model(opened, n_components, scale, weights)
     if to is not None:
-        rows = partial(source.scan, sweep, lambda block: backend.get(backend.dense(block.values)).astype(dtype))
-        result = Result("imputed", model.mapping.column_names, source.shape[0], dtype, rows, opened.row_labels)
-        return write_rows(Path(to), result, opened)
+        return write_filled(model, opened, Path(to))
+    source, backend, dtype = model.mapping.treated(opened), opened.source.backend, model.components.dtype
+    sweep = Sweep(ROWS, max(16, 2**18 // source.shape[1]))
     if library_of(data) == "dask":
         assert model.filler is not None
         fill = partial(_fill_chunk, model.filler, backend, model.feature_names)
@@ -58,6 +56,19 @@ def impute(
         source, partial(source.scan, sweep, lambda block: block.values), source.shape[1], dtype, fresh=False
     )
     return values if opened.frame is None else _in_frame(opened.frame, model.feature_names, values)
+
+
+def filling_model(opened: Input, n_components: int | float | str | None, scale: bool, weights: Any = None) -> Model:
+    settings = Settings("kaiser" if n_components is None else n_components, scale=scale, missing="impute")
+    return fit_input(opened, settings, weights).model
+
+
+def write_filled(model: Model, opened: Input, path: Path) -> None:
+    source, backend, dtype = model.mapping.treated(opened), opened.source.backend, model.components.dtype
+    sweep = Sweep(ROWS, max(16, 2**18 // source.shape[1]), densifies=True)
+    rows = partial(source.scan, sweep, lambda block: backend.get(backend.dense(block.values)).astype(dtype))
+    result = Result("imputed", model.mapping.column_names, source.shape[0], dtype, rows, opened.row_labels)
+    write_rows(path, result, opened)
 
 
 def _in_frame(frame: Any, names: tuple[str, ...] | None, values: np.ndarray) -> Any:

@@ -81,11 +81,12 @@ def impute(session: Session) -> None:
     session.check_outputs([(options.output, TABLE_WRITERS)])
     opened = session.open(session.read_options())
     check_capacity(options.output, *opened.source.shape, session.job.budget)
-    imputing.impute(opened, options.k, scale=options.scale, to=options.output)
+    model = imputing.filling_model(opened, options.k, options.scale)
+    imputing.write_filled(model, opened, options.output)
     if options.json:
-        show_json(summary.read_json(opened.dataset))
+        show_json(summary.read_json(opened.dataset) | {"notes": (*opened.dataset.notes, *model.notes)})
     else:
-        show(summary.read_lines(opened.dataset))
+        show([*summary.read_lines(opened.dataset), *model.notes])
         _tell_written(options.output)
 
 

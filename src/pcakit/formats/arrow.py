@@ -19,7 +19,7 @@ from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
 from pcakit.formats.roles import assign_roles, counts_rows
-from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers
+from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 from pcakit.formats.views import joined
 
 _BATCH_ENTRIES = 2**20
@@ -40,6 +40,16 @@ class _Columns:
         exact = [i for i, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_boolean(kind)]
         dtypes = {_dtype(kind) for kind in set(types.values())}
         self.dtype = DOUBLE if file.may_have_nulls(exact) else np.result_type(*dtypes)
+        if self.dtype.kind == "f":
+            self._refuse_rounding([i for i in exact if types[i].bit_width == 64])
+
+    def _refuse_rounding(self, columns: list[int]) -> None:
+        for group in in_groups(columns, self.file.column_bytes):
+            # Values that lie close together are all long if one is, so the first rows clear nearly every column.
+            for i, first in zip(group, next(self.file.batches(group, 16)), strict=True):
+                if max(map(abs, _ends(first)), default=2**53) > 2**52:
+                    ends = [end for (array,) in self.file.batches([i], 2**16) for end in _ends(array)] or [0]
+                    refuse_rounding(self.file.names[i], min(ends), max(ends))
 
     def blocks(self, columns: Sequence[int]) -> Iterator[np.ndarray]:
         width, done = sum(self.widths[i] for i in columns), 0
@@ -173,6 +183,13 @@ def _holds_numbers(sample: pa.Array) -> bool:
     return any(
         test(kind) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     )
+
+
+def _ends(integers: pa.Array) -> list[int]:
+    """The least and the greatest, unless there are only gaps."""
+    values = flat(integers)
+    values = (values.drop_null() if values.null_count else values).to_numpy()
+    return [int(values.min()), int(values.max())] if len(values) else []
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -84,6 +84,10 @@ def either_number(cell: Cell) -> float | None:
     return _COMMA.parse(cell) if number is None else number
 
 
+def is_percentage(cell: Cell) -> bool:
+    return isinstance(cell, str) and cell.rstrip(")").endswith(("%", "％"))
+
+
 def holds_numbers(column: Sequence[Cell]) -> bool:
     """Whether a column is numeric. Stray words do not make it a label: they are errors in it."""
     kinds = {cell: kind(cell) for cell in set(column)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from pcakit.backend.host import DOUBLE
 from pcakit.errors import DataError, counted
-from pcakit.formats.cells import either_number, holds_numbers, number_style
+from pcakit.formats.cells import either_number, holds_numbers, is_percentage, number_style
 from pcakit.formats.dataset import Dataset, LabelSpool
 from pcakit.formats.layout import Row, find_layout, name_of
 from pcakit.formats.options import ReadOptions
@@ -67,6 +67,8 @@ class Table:
         self._numeric_labels = [numeric[i] for i in self.roles.labels]
         self.blank = sorted(set(range(self.width)).difference(places))
         self.style = number_style((sample[i] for i in self.data), options.decimal, separator)
+        #: The positions among the data of the columns that are written in per cent.
+        self.percentages = [position for position, i in enumerate(self.data) if any(map(is_percentage, sample[i]))]
         self.notes = layout.notes
         if self.style.decimal == "," and options.decimal is None:
             self.notes.append("The decimal mark is a comma (--decimal says otherwise).")
@@ -86,6 +88,13 @@ class Table:
             if None in values:
                 raise self._stray(row, values.index(None))
             out[:] = values
+            for position in self.percentages:
+                # A share such as 0.15 stands beside 12% where a spreadsheet's cell lacks the format.
+                if abs(out[position]) > 1 and not is_percentage(cell := row.cells[self.data[position]]):
+                    raise DataError(
+                        f"{name_of(cell)!r} in {self.noun} {row.number}, column {self._name(position)!r}, lacks the % "
+                        "that other cells there have. Write it in all of them or in none."
+                    )
         return Batch(numbers, [[name_of(row.cells[i]) for i in self.labels] for row in rows])
 
     def append(self, batch: Batch) -> None:
@@ -126,10 +135,13 @@ class Table:
                     "is empty in the first rows. Name the column, or remove the cell."
                 )
 
+    def _name(self, position: int) -> str:
+        names = self.roles.feature_names
+        return names[position] if names else str(self.roles.data[position] + 1)
+
     def _stray(self, row: Row, position: int) -> DataError:
-        names, place = self.roles.feature_names, self.data[position]
-        column = names[position] if names else str(self.roles.data[position] + 1)
-        error = stray_word(row.cells[place], f"{self.noun} {row.number}", column)
+        place = self.data[position]
+        error = stray_word(row.cells[place], f"{self.noun} {row.number}", self._name(position))
         if either_number(row.cells[place]) is not None:
             return DataError(f"{error} If its decimal mark is the file's, name that with --decimal.")
         if row.number == self.first_row:

@@ -152,7 +152,7 @@ def _parse_tidy(dialect: Dialect, table: Table, text: str) -> Batch | None:
     import pyarrow as pa
     import pyarrow.csv
 
-    if dialect.gutters or not text or text.isspace():
+    if dialect.gutters or table.percentages or not text or text.isspace():
         return None
     if dialect.separator == SPACES:
         text = "\n".join(" ".join(line.split()) for line in text.split("\n"))

@@ -1,4 +1,4 @@
-"""Numbers that a typed table (Parquet, Feather, a dataframe) holds as text, as it does once a word has strayed in."""
+"""Columns of a typed table (Parquet, Feather, a dataframe) that do not simply become floats."""
 
 from collections.abc import Sequence
 from numbers import Number
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pcakit.errors import DataError
 from pcakit.formats.cells import Cell, Kind, holds_numbers, kind, number_style
 from pcakit.formats.roles import stray_word
 
@@ -14,6 +15,8 @@ SAMPLE_ROWS = 1000
 
 
 class TextNumbers:
+    """Numbers held as text, as they are once a word has strayed in."""
+
     def __init__(self, name: str, sample: Sequence[Any], decimal: str | None = None) -> None:
         self._name = name
         self._style = number_style([_cells(sample)], decimal, None)
@@ -29,6 +32,15 @@ class TextNumbers:
             row = numbers.index(None)
             raise stray_word(values[row], f"row {rows_before + row + 1:,}", self._name)
         return np.array(numbers, float)
+
+
+def refuse_rounding(name: str, low: int, high: int) -> None:
+    """Beside fractions or gaps, integers are analysed as float64. That would blur long ones that lie close together."""
+    if (size := max(-low, high)) > 2**53 and 0 < high - low < 1e10 * np.spacing(float(size)):
+        raise DataError(
+            f"Column {name!r} holds integers too long to be analysed beside fractions. Subtract its minimum "
+            "first or, if it identifies the rows, leave it out."
+        )
 
 
 def _cells(values: Sequence[Any]) -> list[Cell]:
