@@ -242,3 +242,10 @@ def test_octave_hdf5_is_transposed(tmp_path, rng):
         file["X/type"], file["X/value"] = np.bytes_("matrix"), values.T
         file["X"].attrs["OCTAVE_NEW_FORMAT"] = 1
     assert np.asarray(pcakit.read(tmp_path / "o.mat")).tolist() == values.tolist()
+
+
+def test_a_table_that_pandas_split_by_type_is_not_read_in_part(tmp_path):
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file["df/block0_values"], file["df/block1_values"] = np.ones((9, 3)), np.ones((9, 1), int)
+    with pytest.raises(pcakit.FileError, match="to_parquet"):
+        pcakit.read(tmp_path / "t.h5")

@@ -187,3 +187,29 @@ def test_rows_with_gaps_are_not_passed_as_good(run, rng):
     assert np.flatnonzero(pd.read_csv("c.csv")["outlier"].isna()).tolist() == [3]
     assert "of 29 rows" in (text := repr(pcakit.check(model, frame)))
     assert "1 row with gaps could not be checked" in text
+
+
+def test_numeric_labels_of_the_fit_follow_new_rows(run):
+    frame = pd.DataFrame(decaying(20, 3), columns=list("abc")).assign(patient=7 * np.arange(20))
+    frame.to_csv("x.csv", index=False)
+    run("x.csv", "--labels", "patient", "--model", "m.npz")
+    run("transform", "m.npz", "x.csv", "--scores", "s.csv")
+    assert pd.read_csv("s.csv").patient.equals(frame.patient)
+    frame.drop(columns="patient").to_csv("bare.csv", index=False)
+    assert run("transform", "m.npz", "bare.csv", "--json")["labels"] == []
+
+
+def test_classes_saved_with_their_row_numbers(run):
+    np.save("x.npy", decaying(30, 5))
+    classes = pd.Series(np.arange(30) % 3)
+    classes.to_csv("y.csv")
+    assert run("x.npy", "--class-means", "y.csv", "--json")["n_samples"] == 3
+    classes.rename("s{}".format).to_csv("y.csv")
+    assert "not classes" in run("x.npy", "--class-means", "y.csv", status=1)
+
+
+def test_a_file_behind_standard_input_is_not_written_over(tmp_path):
+    (path := tmp_path / "x.csv").write_bytes(IRIS.read_bytes())
+    with path.open("rb") as file:
+        assert process("-", "--scores", path, stdin=file).returncode == 2
+    assert path.read_bytes() == IRIS.read_bytes()

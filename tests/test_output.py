@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+import subprocess
 
 import h5py
 import numpy as np
@@ -110,6 +112,7 @@ def test_format_version_1_still_opens():
     assert (model.feature_names, model.whiten, model.weighted) == (("x1", "x2", "x3", "x4"), True, True)
     assert model.transform([[7, 26, 6, np.nan]]).item() == pytest.approx(-0.985574793)
     assert model.limits.q(0.95) == pytest.approx(8.1604729)
+    assert (model.label_names, model.of_class_means) == (("batch",), False)
 
 
 @pytest.mark.parametrize(
@@ -130,3 +133,14 @@ def test_load_validates(metadata, arrays, message, tmp_path):
     np.savez(tmp_path / "m.npz", **parts)
     with pytest.raises(pcakit.FileError, match=rf"m\.npz: .*{message}"):
         pcakit.load(tmp_path / "m.npz")
+
+
+def test_text_in_a_mat_file_is_whole(tmp_path):
+    names = ["Zürich", "北京", "", "𠮷田"]
+    frame = pd.DataFrame(decaying(4, 3), columns=list("abc")).assign(city=names)
+    pcakit.fit(frame, 1).transform(frame, to=tmp_path / "s.mat")
+    assert ["".join(cell) for cell in scipy.io.loadmat(tmp_path / "s.mat")["labels"][:, 0]] == names
+    if octave := shutil.which("octave"):
+        script = "printf('%s,', load('s.mat').labels{:})"
+        shown = subprocess.run([octave, "--eval", script], cwd=tmp_path, capture_output=True).stdout
+        assert shown.decode().split(",")[:-1] == names

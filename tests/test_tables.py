@@ -368,3 +368,68 @@ def test_stacked_files_may_spell_numbers_differently_and_count_on(tmp_path):
     assert (table.feature_names, table.labels.column("id").tolist()) == (("400", "402.5"), [1, 2, 3, 4, 5, 6])
     model = pcakit.fit(first)
     assert_array_equal(model.transform(second), model.transform(np.asarray(table)[3:]))
+
+
+def peaks(rng, header):
+    return header + "".join(f"\ns{i},{','.join(map(str, row))}" for i, row in enumerate(rng.integers(1, 40, (12, 4))))
+
+
+@pytest.mark.parametrize("header", [",301.14,188.07,455.29,212.11", ",17,5,30,22", "Country,1990,2000,2010,2015"])
+def test_uneven_numbers_above_labelled_rows_are_a_header(header, read, rng):
+    assert read(peaks(rng, header)).feature_names == tuple(header.split(",")[1:])
+
+
+def test_a_first_row_far_from_all_others_may_be_a_header(read, rng):
+    with pytest.raises(pcakit.DataError, match="--header or --no-header"):
+        read(peaks(rng, "Sample,301.14,188.07,455.29,212.11"))
+    assert read(peaks(rng, "first,17,5,30,22")).shape == (13, 4)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame: frame.rename_axis("id").to_string(),
+        lambda frame: frame.set_axis(["New York 1", "Ohio", "Utah", "New York 2"]).to_string(),
+        lambda frame: frame.rename(columns={"a": "Sepal Length"}).to_string(),
+        lambda frame: pd.concat({"x": frame}, axis=1).rename_axis("id").to_csv(),
+    ],
+)
+def test_what_pandas_prints(save, read):
+    assert_array_equal(read(save(pd.DataFrame(VALUES, list("wxyz"), list("abc")))), VALUES)
+
+
+def test_remarks_beside_a_sheet_are_ignored_but_shifted_numbers_are_not(tmp_path):
+    rows = [list("abc"), [*VALUES[0], "check this"], [*VALUES[1], None, "mean:", 3.5], *VALUES[2:], *VALUES, *VALUES]
+    table = pcakit.read(write_workbook(tmp_path / "b.xlsx", ("a", rows)))
+    assert_array_equal(table, VALUES * 3)
+    assert "beside the table in row 2, 3" in repr(table)
+    rows[1] = [None, *VALUES[0]]
+    with pytest.raises(pcakit.DataError, match="Row 2 has 4 cells"):
+        pcakit.read(write_workbook(tmp_path / "b.xlsx", ("a", rows)))
+
+
+def test_a_row_of_groups_labels_a_transposed_table(read):
+    table = read(CLEAN.replace("\nw", "\ngroup,ill,well,ill\nw"), transpose=True)
+    assert_array_equal(table, np.transpose(VALUES))
+    assert table.labels.column("group").tolist() == ["ill", "well", "ill"]
+
+
+def test_names_match_after_saving_has_respelled_them(tmp_path, rng):
+    frame = pd.DataFrame(rng.random((9, 61)), columns=["-a", *map(str, np.linspace(4000, 400, 60))])
+    model = pcakit.fit(frame, 2)
+    respelled = frame.set_axis(["'-a", *(f"{float(name):.15g}" for name in frame.columns[1:])], axis=1)
+    respelled.iloc[:, ::-1].to_csv(tmp_path / "t.csv", index=False)
+    np.testing.assert_allclose(model.transform(tmp_path / "t.csv"), model.transform(frame), atol=1e-12)
+
+
+def test_a_variable_that_happens_to_count_in_one_stacked_file_is_not_lost(tmp_path):
+    (first := tmp_path / "a.csv").write_text("dose,a,b\n1,0.5,0.25\n2,0.75,0.5\n3,0.125,0.5\n")
+    (second := tmp_path / "b.csv").write_text("dose,a,b\n5,0.25,0.25\n5,0.5,0.75\n2.5,0.5,0.125\n")
+    with pytest.raises(pcakit.DataError, match="'dose' counts the rows of"):
+        pcakit.read([first, second])
+    assert pcakit.read([first, second], columns="dose,a,b").shape == (6, 3)
+
+
+def test_categories_that_are_numbers_are_labels(tmp_path):
+    pd.DataFrame(VALUES, columns=list("abc")).assign(kind=pd.Categorical([1, 2, 1, 2])).to_parquet(tmp_path / "t.pq")
+    assert pcakit.read(tmp_path / "t.pq").labels.names == ("kind",)

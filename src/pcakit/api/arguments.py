@@ -10,11 +10,12 @@ import numpy as np
 from pcakit.api.inputs import Input
 from pcakit.api.kinds import host_vector
 from pcakit.api.reading import read
-from pcakit.errors import DataError, OptionError, counted
+from pcakit.errors import DataError, OptionError, counted, printable
 from pcakit.solvers.goal import Choice, Count, Share
 from pcakit.stats.rules import Rule, rules
 
 _PERCENT = re.compile(r"\s*(\d+\.?\d*)\s*%\s*")
+_NUMBERED = re.compile(r'"?(\d+)"?[,;\t ]([^,;\t]*)')
 
 
 def one_of(name: str, value: object, allowed: tuple[str, ...]) -> None:
@@ -140,4 +141,15 @@ def _labels_in_file(path: Path, rows: int) -> np.ndarray:
     from pcakit.formats.text import read_lines
 
     lines = read_lines(path)
-    return np.array(lines[1:] if len(lines) == rows + 1 and lines[0] not in lines[1:] else lines)
+    lines = lines[1:] if len(lines) == rows + 1 and lines[0] not in lines[1:] else lines
+    if len(set(lines)) == len(lines) > 2:
+        # pandas and R write each row's number before its label.
+        pairs = [match.groups() for line in lines if (match := _NUMBERED.fullmatch(line))]
+        numbers = [int(number) for number, _ in pairs]
+        if len(pairs) < len(lines) or numbers not in (list(range(len(pairs))), list(range(1, len(pairs) + 1))):
+            raise DataError(
+                f"No two lines of {printable(path)} are alike, so they are not classes. "
+                "Keep only the column of classes in it."
+            )
+        lines = [label for _, label in pairs]
+    return np.array(lines)

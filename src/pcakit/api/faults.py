@@ -34,11 +34,11 @@ def refuse_bad_cells(opened: Input, census: Census, gaps_allowed: bool) -> None:
     if not census.first_gap:
         return
     if len(empty := np.flatnonzero(census.gaps == opened.source.shape[0])) and (
-        gaps_allowed or len(empty) < len(census.gaps)
+        opened.source.shape[0] > 1 and (gaps_allowed or len(empty) < len(census.gaps))
     ):
         names = listing([opened.column_name(column) for column in empty])
         raise opened.error(
-            f"There are no values (only NaN) in {names}. Leave that out with exclude= (--exclude)."
+            f"There are no values (only NaN) in {names}. Leave that out of the fit with exclude= (--exclude)."
         ) from None
     if not gaps_allowed:
         by_column = [f"{opened.column_name(column)}: {census.gaps[column]:,}" for column in np.flatnonzero(census.gaps)]

@@ -158,6 +158,7 @@ def _decomposed(rows: Prepared, settings: Settings, opened: Input, stored: np.dt
         column_variance=view.squares / weights.divisor,
         spectrum=found.spectrum / weights.divisor,
         feature_names=opened.dataset.feature_names,
+        label_names=tuple(name for name in opened.dataset.labels.names if name not in opened.unlisted),
         n_samples=weights.count,
         divisor=float(weights.divisor),
         centered=bool(settings.center),

@@ -95,6 +95,7 @@ def open_input(
     *,
     aside: Sequence[str] = (),
     expected: Sequence[str] | None = None,
+    carried: Sequence[str] = (),
     shown: str | None = None,
     device: Any = None,
     reading: dict[str, Any] | None = None,
@@ -122,7 +123,7 @@ def open_input(
 
     backend, frame = HOST, None
     if paths is not None:
-        dataset = read_files(paths, options)
+        dataset = read_files(paths, replace(options, carried=carried))
     elif is_frame(data):
         from pcakit.api.frames import frame_dataset
 

@@ -39,6 +39,7 @@ class Mapping:
     total_variance: float
     whiten: bool
     feature_names: tuple[str, ...] | None
+    label_names: tuple[str, ...]
     missing: str
     filler: Filler | None
     #: What the scores are called.
@@ -59,7 +60,7 @@ class Mapping:
 
     def open(self, data: Any, job: Job, aside: Sequence[str] = (), shown: str | None = None) -> Input:
         """The data with the model's columns, in its order."""
-        opened = open_input(data, job, aside=aside, shown=shown, expected=self.feature_names)
+        opened = open_input(data, job, aside=aside, shown=shown, expected=self.feature_names, carried=self.label_names)
         if opened.source.shape[1] != self.axes.shape[1]:
             raise opened.error(
                 f"The data have {counted(opened.source.shape[1], 'column')}, but the model was fitted on "

@@ -69,6 +69,8 @@ class Model:
     scaled: bool
     whiten: bool
     run: Run
+    #: The columns that labelled the rows. They follow new rows into the outputs too.
+    label_names: tuple[str, ...] = ()
     weighted: bool = False
     #: Whether the samples were the means of classes, so that the variances are not those of the rows.
     of_class_means: bool = False
@@ -212,6 +214,7 @@ class Model:
             total_variance=self.total_variance,
             whiten=self.whiten,
             feature_names=self.feature_names,
+            label_names=self.label_names,
             missing=self.missing,
             filler=self.filler,
         )

@@ -49,7 +49,7 @@ def save(model: Model, path: Path) -> None:
     metadata = {
         "format": "pcakit",
         "format_version": FORMAT_VERSION,
-        **{name: getattr(model, name) for name in (*_VALUES, "feature_names", "notes")},
+        **{name: getattr(model, name) for name in (*_VALUES, "feature_names", "label_names", "notes")},
         "run": asdict(model.run),
         "limits": model.limits and asdict(model.limits),
     }
@@ -103,6 +103,7 @@ def _validated(arrays: dict[str, Any], metadata: dict[str, Any]) -> Model:
         **arrays,
         **{name: metadata[name] for name in _VALUES},
         feature_names=names and tuple(map(str, names)),
+        label_names=tuple(map(str, metadata["label_names"])),
         notes=tuple(map(str, metadata["notes"])),
         run=Run(str(run["solver"]), str(run["reason"]), int(run["passes"]), float(run["residual"])),
         limits=limits and outliers.Limits(limits["method"], tuple(map(float, limits["parameters"]))),

@@ -85,7 +85,8 @@ def _marked(value: float, limit: float) -> str:
 
 
 def _open(session: Session, model: Model, aside: Sequence[str] = ()) -> Input:
-    return model.mapping.open(session.open(session.read_options(aside, expected=model.feature_names)), session.job)
+    reading = session.read_options(aside, expected=model.feature_names, carried=model.label_names)
+    return model.mapping.open(session.open(reading), session.job)
 
 
 def _apply(session: Session, result_of: Callable[[Mapping, Input], Result]) -> None:

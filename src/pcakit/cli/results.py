@@ -11,10 +11,11 @@ from pcakit.backend.memory import Budget
 from pcakit.cli import summary
 from pcakit.cli.findings import SHOWN, Findings
 from pcakit.formats.dataset import Labels
+from pcakit.formats.mat_writer import label_cells, write_mat
 from pcakit.formats.output import replacing
 from pcakit.formats.result import Result
 from pcakit.formats.workbook_writer import write_workbook
-from pcakit.formats.writers import check_capacity, label_cells, write_mat
+from pcakit.formats.writers import check_capacity
 
 RESULT_FORMATS = (".xlsx", ".mat")
 
@@ -71,7 +72,7 @@ def _sheets(findings: Findings) -> Iterator[Result]:
             yield _named("rotated correlations", "component", names, names, rotation.correlation)
     yield findings.by_variable("axes", model.component_names, model.components.T)
     yield findings.by_variable("centre and scale", ["mean", "scale"], np.column_stack([model.mean, model.scale]))
-    if model.n_components and not findings.options.class_means:
+    if model.n_components and not model.of_class_means:
         yield from _description_sheets(findings)
     method = [
         *dataset.record,

@@ -116,8 +116,13 @@ def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
         raise DataError("It has no rows.")
     names = file.names
     sample = _sample(file)
-    indexes = (file.schema.pandas_metadata or {}).get("index_columns", ())
-    numeric = [name not in indexes and _holds_numbers(sample[i]) for i, name in enumerate(names)]
+    from_pandas = file.schema.pandas_metadata or {}
+    # Parquet stores categories that are numbers as plain numbers.
+    labelling = {
+        column.get("field_name") for column in from_pandas.get("columns", ()) if column["pandas_type"] == "categorical"
+    }
+    labelling |= {name for name in from_pandas.get("index_columns", ()) if isinstance(name, str)}
+    numeric = [name not in labelling and _holds_numbers(sample[i]) for i, name in enumerate(names)]
     first = sample[0]
     if numeric[0] and not is_list(first.type) and not _is_text(first.type):
         first = next(file.batches([0], SAMPLE_ROWS))[0]

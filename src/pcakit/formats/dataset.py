@@ -127,6 +127,8 @@ class Dataset:
     image_shape: tuple[int, ...] | None = None
     #: All the columns there were, by which labels can be asked for by number.
     file_columns: tuple[str, ...] = ()
+    #: Rows of words below the header, which label the observations once the table is transposed.
+    column_labels: Labels = field(default_factory=Labels)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -112,5 +112,16 @@ def _gutters(text: str) -> tuple[int, ...]:
         ]
         gutters = tuple(i for i in range(1, longest - 1) if blank[i] and not blank[i + 1] and not all(blank[:i]))
         if gutters and len(gutters) + 1 >= min(len(line.split()) for line in numeric):
-            return gutters
+            return gutters if aligned[0] is numeric[0] else _between_names(gutters, aligned[0], aligned[1:])
     return ()
+
+
+def _between_names(gutters: Sequence[int], header: str, body: Sequence[str]) -> tuple[int, ...]:
+    """Less the gutters that run through a name such as "Sepal Length", or through the labels before the first name."""
+    indent = len(header) - len(header.lstrip())
+    dropped = set([place for place in gutters if place < indent][:-1]) if len(header.split()) < len(gutters) else set()
+    for start, stop in pairwise((0, *gutters, None)):
+        if not any(line[start:stop].strip() for line in body):
+            spaces = (place for place in (stop, start) if place and len(header[place - 1 : place + 2].split()) == 2)
+            dropped.add(next(spaces, 0))
+    return tuple(place for place in gutters if place not in dropped)

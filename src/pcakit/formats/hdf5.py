@@ -1,6 +1,7 @@
 """HDF5 under any extension, and MATLAB 7.3 files, which are HDF5. Links to other files are not followed."""
 
 import math
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from pcakit.formats.mat5 import OPAQUE_REMEDY
 from pcakit.formats.options import ReadOptions
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
+_PANDAS_BLOCK = re.compile(r"/block\d+_values$")
 #: No filter packs tighter than this, so a larger dataset was never written.
 _MOST_PACKING = 1e5
 
@@ -69,6 +71,9 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
     if saved := [name for name, item in objects.items() if "OCTAVE_NEW_FORMAT" in item.attrs]:
         return [_octave(path, name, objects) for name in saved if not _lies_in_cell(name, objects)]
     found = [variable for name in objects if (variable := _plain(path, name, objects))]
+    blocks = [variable for variable in found if variable.open and _PANDAS_BLOCK.search(variable.name)]
+    if options.variable is None and len(blocks) > len({block.name.rpartition("/")[0] for block in blocks}):
+        raise FileError("pandas has split its table by the columns' types. Save the dataframe with to_parquet instead.")
     return single_cell.annotated(found, objects)
 
 

@@ -61,6 +61,8 @@ class Layout(NamedTuple):
     #: The index of the first row of data.
     start: int
     notes: list[str]
+    #: The rows of words between the header and the data.
+    subheaders: Sequence[Row] = ()
 
 
 class _Shape:
@@ -110,6 +112,8 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, noun: str) -> Layout:
         start = header + 1
         while start < first_data and _is_units(rows[start], shape):
             start += 1
+        if start < first_data and _names_the_index(rows[start], rows[:start][-2:], shape):
+            start += 1
 
     notes = (
         [f"It has no header: {noun} {rows[start].number} is data (--header says otherwise)."] if header is None else []
@@ -121,7 +125,7 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, noun: str) -> Layout:
     if header is None:
         return Layout(None, shape.width, start, notes)
     names = _names(rows[header], shape, noun)
-    return Layout(names, len(names), start, notes)
+    return Layout(names, len(names), start, notes, rows[header + 1 : start])
 
 
 def without_footer(rows: list[Row], options: ReadOptions, noun: str) -> tuple[list[Row], list[str]]:
@@ -190,6 +194,13 @@ def _is_units(row: Row, shape: _Shape) -> bool:
     return len(shape.numeric) > 1 and not shape.count(row, Kind.NUMBER) and not all(map(_PLACEHOLDER.fullmatch, words))
 
 
+def _names_the_index(row: Row, above: Sequence[Row], shape: _Shape) -> bool:
+    """pandas gives that name a line of its own: in aligned text, and below a header of several rows."""
+    if len(row.cells) == 1:
+        return len(above[-1].cells) == shape.width - 1
+    return row.extent == 1 and [other.cells[0] for other in above] == ["", ""]
+
+
 def _header_index(rows: Sequence[Row], first_data: int, shape: _Shape, options: ReadOptions, noun: str) -> int | None:
     candidates = [i for i in range(first_data + 1) if shape.could_head(rows[i])]
     expected = set(options.expected or ())
@@ -229,7 +240,8 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
     below = np.array([[either_number(other.cells[i]) for i in columns] for other in others], float)
     with np.errstate(all="ignore"):
         low, high = np.fmin.reduce(below), np.fmax.reduce(below)
-        apart = len(below) >= 3 and np.mean((first < 2 * low - high) | (first > 2 * high - low)) > 0.5
+        outside = np.mean((first < 2 * low - high) | (first > 2 * high - low))
+        apart = len(below) >= 3 and outside > 0.5
         whole = bool((first % 1 == 0).all())
         whole_above_fractions = whole and np.mean(below % 1 > 0) > 0.5
         ordered = len(first) >= 2 and bool(_is_ordered(first))
@@ -245,8 +257,14 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
     if named and (apart or whole_above_fractions) and (ordered or words):
         return True
     labelled = len(shape.numeric) < shape.filled
+    distinct = len(set(first)) == len(first) >= 2
+    if distinct and kinds[0] is Kind.BLANK and _starts_with_names(others):
+        return True
+    if labelled and ordered and whole and _are_years(first) and np.mean(_are_years(below)) < 0.2:
+        return True
     if (
-        (stepped and counting)
+        (distinct and len(below) >= _ORDERED_RUN and outside >= 0.9 and (labelled or (ordered and len(first) >= 4)))
+        or (stepped and counting)
         or (from_zero and whole_above_fractions and len(below) > 3)
         or (ordered and apart and whole and (labelled or whole_above_fractions))
     ):
@@ -255,6 +273,17 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
             "or data. Say which with header= (--header or --no-header)."
         )
     return False
+
+
+def _starts_with_names(rows: Sequence[Row]) -> bool:
+    """Whether each row starts with a word, or with its number."""
+    numbers = np.array([either_number(row.cells[0]) for row in rows], float)
+    counts = len(rows) >= 3 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+    return counts or all(row.kinds[0] is Kind.WORD for row in rows)
+
+
+def _are_years(values: np.ndarray) -> np.ndarray | np.bool_:
+    return ((values >= 1900) & (values <= 2100)).all(axis=-1)
 
 
 def _is_ordered(values: np.ndarray) -> np.ndarray | np.bool_:

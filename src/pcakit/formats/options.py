@@ -37,6 +37,8 @@ class ReadOptions:
     encoding: str | None = None
     #: A model's columns. A table that has them all is read for those alone.
     expected: Sequence[str] | None = None
+    #: The labels of a model's rows. A table that has them keeps them as labels, though they may hold numbers.
+    carried: Sequence[str] = ()
     #: A column that is wanted for display: it is kept as a label unless it is analysed.
     shown: str | None = None
     budget: Budget = field(default_factory=Budget)

@@ -57,4 +57,6 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def _same(first: Path, second: Path) -> bool:
+    if str(second) == "-":  # which the shell may have redirected from a file
+        return first.is_file() and os.path.samestat(first.stat(), os.fstat(0))
     return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()

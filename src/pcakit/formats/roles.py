@@ -75,8 +75,9 @@ def assign_roles(
     set_aside = excluded.union(labels)
     data = [i for i in chosen if i not in set_aside]
 
-    if options.shown in unique and (shown := unique.index(options.shown)) not in (*data, *labels):
-        labels = sorted([*labels, shown])
+    if wanted := {options.shown, *(set(options.carried) - {unique[i] for i in excluded})}.intersection(unique):
+        shown = {unique.index(name) for name in wanted} - set(data)
+        labels = sorted(shown.union(labels))
 
     named = set(terms(columns, unique))
     if text := [unique[i] for i in labels if unique[i] in named and not numeric[i] and i not in asked_labels]:
@@ -96,7 +97,8 @@ def assign_roles(
     if left_out := sorted(set(range(width)).difference(data, labels)):
         notes.append(f"Left out: {listing([unique[i] for i in left_out])}.")
     feature_names = None if names is None else tuple(unique[i] for i in data)
-    label_names = tuple("label" if unnamed and not i and "label" not in unique else unique[i] for i in labels)
+    nameless = [i for i in labels if (unnamed and not i) or unique[i] == "__index_level_0__"][:1]
+    label_names = tuple("label" if i in nameless and "label" not in unique else unique[i] for i in labels)
     return Roles(data, labels, feature_names, label_names, notes, unique)
 
 

@@ -1,5 +1,7 @@
 """Transposing, choosing and stacking what was read."""
 
+import math
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,9 +18,17 @@ def transposed(dataset: Dataset) -> Dataset:
     """The header becomes the rows' label, and the first label becomes the header."""
     names = unique_names(str(row[0]) for row in dataset.labels.rows()) if dataset.labels else None
     labels = Labels.of({"label": dataset.feature_names}) if dataset.feature_names else Labels()
+    labels = labels.beside(dataset.column_labels)
+    labels = replace(labels, names=unique_names(labels.names))
     notes = (*dataset.notes, "It was transposed: the file's columns are the rows.")
     return replace(
-        dataset, matrix=Transposed(dataset.matrix), feature_names=names, labels=labels, notes=notes, image_shape=None
+        dataset,
+        matrix=Transposed(dataset.matrix),
+        feature_names=names,
+        labels=labels,
+        notes=notes,
+        image_shape=None,
+        file_columns=(),
     )
 
 
@@ -46,14 +56,24 @@ def in_order(dataset: Dataset, columns: np.ndarray) -> Dataset:
 
 
 def spelled_as(dataset: Dataset, names: Sequence[str]) -> Dataset:
-    """With its columns that are named by numbers spelled as in `names`: 400.0 in one file is 400 in another."""
+    """With its columns spelled as in `names`, where saving a file changes the spelling.
+
+    400.0 in one file is 400 in another, a spreadsheet keeps 15 digits, and "-a" is written with an apostrophe.
+    """
     own = dataset.feature_names
     if not own or not (absent := set(names).difference(own)):
         return dataset
-    spellings = {either_number(name): name for name in sorted(absent) if either_number(name) is not None}
+    numbered = sorted((n, name) for name in absent if (n := either_number(name)) is not None and math.isfinite(n))
     exact = set(names)
-    spelled = (name if name in exact else spellings.get(either_number(name), name) for name in own)
-    return replace(dataset, feature_names=unique_names(spelled))
+
+    def spelling(name: str) -> str:
+        if (number := either_number(name)) is None:
+            return name[1:] if name.startswith("'") and name[1:] in absent else name
+        place = bisect(numbered, (number, ""))
+        near = sorted((abs(n - number), other) for n, other in numbered[max(place - 1, 0) : place + 1])
+        return near[0][1] if near and near[0][0] <= 1e-14 * abs(number) * (number % 1 > 0) else name
+
+    return replace(dataset, feature_names=unique_names(name if name in exact else spelling(name) for name in own))
 
 
 def with_rows(dataset: Dataset, options: ReadOptions) -> Dataset:
@@ -100,11 +120,22 @@ def stacked(datasets: Sequence[Dataset]) -> Dataset:
 
 def _with_one_index(datasets: Sequence[Dataset]) -> list[Dataset]:
     """A first column that is a label in one file is one in all: its count of the rows may go on in the next."""
-    index = {name for dataset in datasets for name in dataset.file_columns[:1] if name in dataset.labels.names}
-    return [
-        with_columns(dataset, ReadOptions(labels=sorted(index.intersection(dataset.feature_names or ())) or None))
-        for dataset in datasets
-    ]
+    index = {name: part for part in datasets for name in part.file_columns[:1] if name in part.labels.names}
+    parts = []
+    for dataset in datasets:
+        moved = sorted(set(index).intersection(dataset.feature_names or ()))
+        parts.append(with_columns(dataset, ReadOptions(labels=moved or None)))
+        for name in moved:
+            values = parts[-1].labels.column(name)
+            names_rows = len(np.unique(values)) == len(values) and not (values % 1 > 0).any()
+            if not names_rows and index[name].labels.column(name).dtype.kind == "f":
+                raise DataError(
+                    printable(
+                        f"Column {name!r} counts the rows of {index[name].paths[0]}, but not of {dataset.paths[0]}. "
+                    )
+                    + "Name it in columns= (--columns) if it is data, or else in labels= (--labels)."
+                )
+    return parts
 
 
 def _unlabelled(rows: int) -> Labels:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcakit.backend.host import DOUBLE
-from pcakit.errors import DataError, counted
-from pcakit.formats.cells import either_number, holds_numbers, is_percentage, number_style
-from pcakit.formats.dataset import Dataset, LabelSpool
+from pcakit.errors import DataError, counted, listing
+from pcakit.formats.cells import Kind, either_number, holds_numbers, is_percentage, number_style
+from pcakit.formats.dataset import Dataset, Labels, LabelSpool
 from pcakit.formats.layout import Row, find_layout, name_of
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
@@ -74,6 +75,12 @@ class Table:
             self.notes.append("The decimal mark is a comma (--decimal says otherwise).")
         elif separator == ";" and not self.style.certain:
             self.notes.append("A point is taken as the decimal mark (--decimal says otherwise).")
+        self._subheaders = {
+            str(row.cells[0]): [name_of(row.cells[i]) for i in self.data]
+            for row in layout.subheaders
+            if len(row.cells) >= self.width and row.cells[0] and row.filled > 1
+        }
+        self._rows_with_notes: list[int] = []
         self._numbers = Spool(options.budget)
         self._label_spool = LabelSpool(self.roles.label_names)
         self._rows = 0
@@ -111,7 +118,10 @@ class Table:
         labels = self._label_spool.finish()
         if self._may_hide_sums and self._rows * len(self.data) <= MOST_SEARCHED_CELLS:
             refuse_sums(matrix.whole(), islice(labels.rows(), _LABELLED_ROWS))
-        return self.roles.dataset(matrix, labels, (*notes, *self.notes))
+        if beside := sorted(self._rows_with_notes):
+            self.notes.append(f"Ignored: what stands beside the table in {self.noun} {listing(beside)}.")
+        dataset = self.roles.dataset(matrix, labels, (*notes, *self.notes))
+        return replace(dataset, column_labels=Labels.of(self._subheaders))
 
     def _as_number(self, text: str) -> str | float | None:
         """A cell of a numeric label. Serial numbers that would lose zeros or digits stay text."""
@@ -122,11 +132,17 @@ class Table:
 
     def _check_length(self, row: Row) -> None:
         cells = row.cells
-        if len(cells) < self.width or row.extent > self.width:
+        # A sheet's rows are all of one length, as are those of a CSV saved from it. Words in the spare cells are
+        # remarks, as is anything past a blank column.
+        padded = len(cells) == self.row_length > self.width
+        if padded and row.extent > self.width and (cells[self.width] == "" or row.kinds[self.width] is Kind.WORD):
+            self._rows_with_notes.append(row.number)
+        elif len(cells) < self.width or row.extent > self.width:
             length = len(cells) if len(cells) < self.width else row.extent
             raise DataError(
                 f"{self.noun.capitalize()} {row.number} has {counted(length, 'cell')}, but the table has "
-                f"{self.width:,} columns. Mend that {self.noun}, or check separator= (--separator)."
+                f"{self.width:,} columns. Mend that {self.noun}"
+                + (", or check separator= (--separator)." if self.noun == "line" else ".")
             )
         for i in self.blank:
             if cells[i] != "":

@@ -1,6 +1,6 @@
 """Writing a result in the format that its path names, and the formats that need only a few lines."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from pcakit.backend.memory import Budget
 from pcakit.errors import FileError, printable
-from pcakit.formats.dataset import Labels, unique_names
+from pcakit.formats.dataset import unique_names
+from pcakit.formats.mat_writer import label_cells, write_mat
 from pcakit.formats.output import check_format, replacing
 from pcakit.formats.result import Result, as_arrow, label_text
 from pcakit.formats.text_writer import write_text
@@ -38,21 +39,6 @@ def write_table(path: Path, result: Result, budget: Budget) -> None:
     check_capacity(path, result.rows, len(result.header), budget)
     with replacing(path) as draft:
         writer(draft, result)
-
-
-def write_mat(path: Path, variables: Mapping[str, Any]) -> None:
-    import scipy.io
-
-    with path.open("wb") as file:
-        scipy.io.savemat(file, variables, oned_as="column")
-
-
-def label_cells(labels: Labels) -> dict[str, np.ndarray]:
-    """Labels as MATLAB cell arrays of text, with the labels' names."""
-    if not labels:
-        return {}
-    cells = np.array([[label_text(cell) for cell in row] for row in labels.rows()], object)
-    return {"labels": cells, "label_names": np.array([labels.names], object)}
 
 
 def _write_npy(path: Path, result: Result) -> None:

@@ -72,6 +72,7 @@ def report(
         check=found,
         judged=judged,
         flagged=0 if found is None else int(np.count_nonzero(found.outlier)),
+        checked=0 if found is None else int(np.count_nonzero(~np.isnan(found.q))),
         outlier_figure=found and outlier_figure(found),
         outliers=[
             (name, np.asarray(found.t2)[row], np.asarray(found.q)[row], drivers[row][:3])
