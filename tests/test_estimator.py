@@ -1,5 +1,6 @@
 import pickle
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
@@ -160,3 +161,39 @@ def test_a_first_batch_may_have_no_weight():
     data = decaying(40, 6)
     estimator = pcakit.PCA(2).partial_fit(data[:9], sample_weight=np.zeros(9)).partial_fit(data[9:])
     assert_allclose(estimator.components_, pcakit.fit(data[9:], 2).components)
+
+
+@pytest.mark.parametrize("kind", ["file", "dask", "numbered"])
+def test_columns_go_by_name_where_scikit_learn_does_not_check_them(kind, tmp_path):
+    frame = pd.DataFrame(decaying(40, 4), columns=[400, 410, 420, 430] if kind == "numbered" else list("abcd"))
+
+    def given(part, name):
+        part.to_csv(tmp_path / name, index=False)
+        return {"file": tmp_path / name, "dask": dask.dataframe.from_pandas(part, 2), "numbered": part}[kind]
+
+    first, second = given(frame[:20], "a.csv"), given(frame.iloc[20:, ::-1], "b.csv")
+    estimator, wanted = pcakit.PCA(2).partial_fit(first).partial_fit(second), pcakit.fit(frame, 2)
+    assert_allclose(estimator.components_, wanted.components)
+    assert_allclose(np.asarray(estimator.transform(second)), wanted.transform(frame[20:]))
+
+
+def test_a_failed_fit_changes_nothing():
+    data = decaying(40, 5)
+    estimator = pcakit.PCA(2).fit(data)
+    before = estimator.transform(data)
+    with pytest.raises(pcakit.DataError):
+        estimator.fit(np.full((9, 3), np.nan))
+    assert_allclose(estimator.transform(data), before)
+
+
+@pytest.mark.parametrize("size", [1e160, 1e-170])
+def test_only_the_proportions_of_batches_weights_matter(size, rng):
+    data, weights, estimator = decaying(40, 5), rng.uniform(1, 2, 40), pcakit.PCA(2)
+    for part in (slice(15), slice(15, None)):
+        estimator.partial_fit(data[part], sample_weight=size * weights[part])
+    assert_allclose(estimator.explained_variance_, pcakit.fit(data, 2, weights=weights).explained_variance)
+
+
+def test_categories_that_are_numbers_are_taken_as_scikit_learn_takes_them():
+    frame = pd.DataFrame(decaying(30, 2), columns=list("ab")).assign(c=pd.Categorical([1, 2, 5] * 10))
+    assert_allclose(pcakit.PCA().fit(frame).components_, pcakit.fit(frame.astype(float)).components)

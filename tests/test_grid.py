@@ -131,6 +131,8 @@ def test_solver_input_dtype(make, shape, dtype, tmp_path):
         assert not model.components[:, 3].any()
     wanted = (data - model.mean) / model.scale @ model.components.T
     np.testing.assert_allclose(on_host(model.transform(given)), wanted, atol=2e-5 if dtype == "float32" else 1e-10)
+    rebuilt = wanted @ model.components * model.scale + model.mean
+    np.testing.assert_allclose(on_host(model.reconstruct(given)), rebuilt, atol=2e-5 if dtype == "float32" else 1e-9)
 
 
 @pytest.mark.parametrize("shape", [(200, 20), (20, 200)], ids=["tall", "wide"])

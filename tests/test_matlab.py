@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from support import FIXTURES, decaying
@@ -71,3 +72,31 @@ def test_fastpca():
     score, coeff = fastpca(data, 3)
     assert_allclose(coeff, pca(data).coeff[:, :3], atol=1e-10)
     assert_allclose(score, (data - data.mean(axis=0)) @ coeff, atol=1e-10)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_row_of_gaps_does_not_turn_rounding_into_a_component(dtype, rng):
+    data = rng.standard_normal((50, 3))
+    data = (np.column_stack([data, data[:, 0] + data[:, 1]]) + 100).astype(dtype)
+    found = pca(np.vstack([data, np.full(4, np.nan, dtype)]))
+    assert found.latent[3] == 0
+    assert_allclose(found.tsquared[:50], pca(data).tsquared, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("economy", "count"), [(True, 5), (False, 10)])
+def test_rows_without_weight_count_towards_the_sizes(economy, count):
+    data = decaying(6, 10)
+    found = pca(data, Weights=[1, 1, 1, 0, 0, 0], Economy=economy)
+    assert_allclose(found.coeff.T @ found.coeff, np.eye(count), atol=1e-12)
+    assert_allclose(found.score[:, :5], (data - found.mu) @ found.coeff[:, :5], atol=1e-12)
+    assert np.count_nonzero(found.latent) == 2
+
+
+def test_weights_in_a_series_go_by_label():
+    frame, weights = pd.DataFrame(decaying(9, 3), columns=list("abc")), pd.Series([1, 2, 9], list("cba"))
+    assert_allclose(pca(frame, VariableWeights=weights).latent, pca(frame, VariableWeights=[9, 2, 1]).latent)
+
+
+def test_pcacov_allows_for_single_precision(rng):
+    covariance = np.cov(rng.standard_normal((100, 20)), dtype=np.float32)
+    assert pcacov(covariance).latent.sum() == pytest.approx(covariance.trace(), rel=1e-5)

@@ -105,12 +105,12 @@ def test_spilled_text_leaves_nothing_behind(tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     assert not pcakit.read(tmp_path / "x.csv", memory="2MB").matrix.in_memory
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         pcakit.fit(tmp_path / "x.csv", 2, memory="2MB", progress=interrupt)
     gc.collect()
     assert not held()
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
 
 
 def test_sizes_and_container_limits(tmp_path, monkeypatch):
@@ -158,3 +158,10 @@ def test_each_slice_of_sparse_rows_is_a_view():
     part = ArrayMatrix(values).read(slice(10, 50), slice(0, 300))
     assert np.shares_memory(part.T.data, values.data)
     np.testing.assert_array_equal(part.toarray(), values[10:50].toarray())
+
+
+def test_gaps_do_not_fill_a_sparse_matrix():
+    values = scipy.sparse.random_array((20_000, 5000), density=0.002, rng=0, format="csr")
+    values = (values @ scipy.sparse.diags_array(1 / np.arange(1, 5001))).tocsr()
+    values.data[::100] = np.nan
+    assert peak_allocated(lambda: pcakit.fit(values, 3, missing="mean", memory="100MB")) < 100e6

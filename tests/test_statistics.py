@@ -263,3 +263,31 @@ def test_mle_does_not_take_imputed_cells_for_signal(columns, rank, gaps, rng):
     data[rng.random(data.shape) < gaps] = np.nan
     assert pcakit.fit(data, "mle", missing="impute").n_components == rank
     assert pcakit.choose(data, missing="impute")["mle"] == rank
+
+
+def test_categories_that_are_numbers_are_not_correlated(rng):
+    frame = pd.DataFrame(planted(30, 4, 1, rng), columns=list("abcd"))
+    model, batch = pcakit.fit(frame, 2), pd.Categorical([1, 2, 3] * 10)
+    for extra in ("batch", {"batch": batch}):
+        found = pcakit.describe(model, frame.assign(batch=batch), supplementary=extra)
+        assert found.supplementary_categories.names == ("batch: 1", "batch: 2", "batch: 3")
+
+
+def test_values_in_rows_without_weight_are_no_values():
+    data = decaying(20, 3)
+    data[3:, 1] = np.nan
+    with pytest.raises(pcakit.DataError, match=r"no values .* column 2"):
+        pcakit.fit(data, 1, missing="mean", weights=0.1 * np.maximum(np.arange(20) - 2, 0))
+
+
+def test_a_dask_mask_marks_gaps():
+    data = np.ma.masked_greater(decaying(60, 5), 4)
+    model = pcakit.fit(dask.array.from_array(data, 20), 2, missing="mean")
+    assert data.mask.any()
+    assert_allclose(model.loadings, pcakit.fit(data, 2, missing="mean").loadings)
+
+
+def test_numbers_as_column_names_are_matched():
+    frame = pd.DataFrame(decaying(20, 3), columns=[2, 1, 0])
+    model = pcakit.fit(frame, 2)
+    assert_allclose(model.transform(frame.sort_index(axis=1)), model.transform(frame))

@@ -1,10 +1,12 @@
 """`pcakit.PCA`: scikit-learn's estimator, on pcakit's engine."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from numbers import Integral, Real
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import sklearn.decomposition
@@ -32,6 +34,7 @@ from pcakit.stats.running import Running
 
 _SOLVERS = {"auto": "auto", "full": "svd", "covariance_eigh": "covariance", "arpack": "krylov", "randomized": "krylov"}
 _SOLVERS |= {name: name for name in SOLVERS}
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 _RESULTS = (
     "model_",
     "components_",
@@ -44,6 +47,21 @@ _RESULTS = (
     "n_samples_",
     "noise_variance_",
 )
+
+
+def _all_or_nothing(method: _Method) -> _Method:
+    """A fit that fails leaves the estimator as it was, not with the old axes and the new width."""
+
+    @wraps(method)
+    def attempt(self: "PCA", *arguments: Any, **options: Any) -> Any:
+        before = vars(self).copy()
+        try:
+            return method(self, *arguments, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(_Method, attempt)
 
 
 class PCA(sklearn.decomposition.PCA):
@@ -92,6 +110,8 @@ class PCA(sklearn.decomposition.PCA):
         "scale": ["boolean"],
         "missing": [StrOptions(set(MISSING))],
     }
+    #: Unlike `feature_names_in_`, also those of files, and numbers.
+    _column_names: tuple[str, ...] | None
     #: Sets of parameters that have passed. Checking them takes as long as a small fit.
     _valid: ClassVar[set[tuple[Any, ...]]] = set()
 
@@ -134,6 +154,7 @@ class PCA(sklearn.decomposition.PCA):
         opened = self._fit_on(X, sample_weight)
         return _scores(self.model_, X, opened)
 
+    @_all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows, of any size. The result, worked out when first asked for, is that of one fit on all."""
         if self._settings().missing != "error":
@@ -145,7 +166,7 @@ class PCA(sklearn.decomposition.PCA):
         if isinstance(self.n_components, Integral) and int(self.n_components) > (width := opened.source.shape[1]):
             raise OptionError(f"n_components={self.n_components} must be at most the {width:,} features.")
         state, stored, weighted = before or (None, opened.source.dtype, False)
-        if sample_weight is None or np.any(sample_weight):
+        if sample_weight is None or np.any(sample_weight) or np.shape(sample_weight) != opened.source.shape[:1]:
             with locating_bad_cells(opened):
                 batch = Running.of(opened.source, arguments.row_weights(sample_weight, opened))
             state = batch if state is None else state.merged(batch)
@@ -163,7 +184,7 @@ class PCA(sklearn.decomposition.PCA):
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that have these scores."""
-        return self._as_model().inverse_transform(X.to_numpy() if is_frame(X) else X)
+        return self._as_model().inverse_transform(np.asarray(X) if is_frame(X) else X)
 
     def get_covariance(self) -> np.ndarray:
         """The covariance of probabilistic PCA, in the data's units."""
@@ -198,8 +219,7 @@ class PCA(sklearn.decomposition.PCA):
             model = fit_running(state, self._settings(), stored, weighted)
         except PCAError as error:
             raise NotFittedError(f"partial_fit has not seen enough rows yet. {error}") from None
-        names = vars(self).get("feature_names_in_")
-        self._adopt(replace(model, feature_names=None if names is None else tuple(names)))
+        self._adopt(replace(model, feature_names=self._column_names))
         return vars(self)[name]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -249,20 +269,24 @@ class PCA(sklearn.decomposition.PCA):
             validate_data(self, X, reset=reset, skip_check_array=True)
         elif reset:
             self.__dict__.pop("feature_names_in_", None)
-        expected = None if reset or is_frame(X) or "model_" not in vars(self) else self.model_.feature_names
+        expected = None if reset else self._column_names
+        if expected and is_frame(X) and set(expected) != set(map(str, getattr(X, "column_names", X.columns))):
+            expected = None  # scikit-learn has let it pass, so it goes by position
         opened = open_input(X, Job(), expected=expected)
-        rows, width = opened.source.shape
         if is_frame(X) and opened.dataset.labels:
-            names = listing(opened.dataset.labels.names)
-            raise DataError(f"Column {names} is not numeric. Leave it out, or use pcakit.fit, which sets labels aside.")
+            opened = _with_categories_as_numbers(opened)
+        rows, width = opened.source.shape
         if not rows:
             raise DataError("The data have no rows (0 samples).")
         if reset:
-            self.n_features_in_ = width
+            self.n_features_in_, self._column_names = width, opened.dataset.feature_names
+            if self._column_names and library_of(X) == "dask":
+                self.feature_names_in_ = np.array(self._column_names, object)
         elif width != self.n_features_in_:
             raise DataError(f"X has {width} features, but PCA is expecting {self.n_features_in_} features as input.")
         return opened
 
+    @_all_or_nothing
     def _fit_on(self, X: Any, sample_weight: Any) -> Input:
         settings, opened = self._settings(), self._open(X, reset=True)
         self._adopt(fit_input(opened, settings, sample_weight).model)
@@ -301,6 +325,17 @@ class PCA(sklearn.decomposition.PCA):
 
 _PARAMETERS = attrgetter(*PCA._parameter_constraints)
 _PLAIN_TYPES = frozenset((int, float, bool, str, type(None)))
+
+
+def _with_categories_as_numbers(opened: Input) -> Input:
+    """scikit-learn takes any frame that converts to floats, where `pcakit.fit` would set columns aside."""
+    try:
+        return open_input(np.asarray(opened.frame).astype(float), Job())
+    except (TypeError, ValueError):
+        names = listing(opened.dataset.labels.names)
+        raise DataError(
+            f"Column {names} is not numeric. Leave it out, or use pcakit.fit, which sets labels aside."
+        ) from None
 
 
 def _scores(model: Model, X: Any, opened: Input | None) -> Any:

@@ -9,6 +9,7 @@ from pcakit.api.fitting import Fitted, fit, fit_input
 from pcakit.api.imputing import impute
 from pcakit.api.inputs import open_input
 from pcakit.api.settings import Settings
+from pcakit.backend.host import DOUBLE, HOST
 from pcakit.data.source import Job
 from pcakit.errors import DataError, OptionError
 from pcakit.solvers.decompose import flip_to_positive_peaks
@@ -61,6 +62,8 @@ def pca(
     Algorithm, Rows = str(Algorithm).lower(), str(Rows).lower()
     arguments.one_of("Algorithm", Algorithm, ("svd", "eig", "als"))
     arguments.one_of("Rows", Rows, ("complete", "pairwise", "all"))
+    Weights = arguments.by_label(Weights, X.index if hasattr(X, "iloc") else None)
+    VariableWeights = arguments.by_label(VariableWeights, X.columns if hasattr(X, "iloc") else None)
     Centered, Economy, X = _flag("Centered", Centered), _flag("Economy", Economy), _matrix(X)
     rows, columns = X.shape
     if NumComponents is not None and not (isinstance(NumComponents, int | np.integer) and 0 < NumComponents <= columns):
@@ -89,7 +92,7 @@ def pca(
             freedom = int(complete.sum()) - Centered
             kept_weights = None if weights is None else weights[complete]
             axes, _, squares, _ = _complete(centred[complete], False, kept_weights, None, complete.sum())
-            latent = squares / freedom
+            latent = squares / freedom * _above_rounding(squares, axes * roots, X[complete], kept_weights)
         score = centred @ axes.T
 
     count = min(freedom, columns)
@@ -98,7 +101,7 @@ def pca(
     tsquared = score**2 @ ratio(np.ones(1), latent)
     if not Economy and count < columns:
         Job().budget.require(24 * columns**2, "Economy=False", "Leave Economy on.")
-        axes = np.vstack([axes, np.linalg.qr(axes.T, mode="complete")[0].T[count:]])
+        axes = _completed(axes, columns)
         score = np.column_stack([score, np.outer(0 * tsquared, np.zeros(columns - count))])
         latent, explained = (np.pad(values, (0, columns - count)) for values in (latent, explained))
     coeff = axes[:NumComponents] / roots
@@ -109,12 +112,13 @@ def pca(
 
 def pcacov(V: Any) -> PCACovResult:
     """``[coeff, latent, explained] = pcacov(V)``, for a covariance or correlation matrix."""
-    V = _matrix(V).astype(float)
+    V = _matrix(V)
+    eps, V = np.finfo(V.dtype if V.dtype.kind == "f" else float).eps, V.astype(float)
     size = np.abs(V).max(initial=0)
     if V.shape[0] != V.shape[1] or not V.size or not np.isfinite(size) or np.abs(V - V.T).max() > 1e-6 * size:
         raise DataError("pcacov needs a square, symmetric matrix of finite numbers. For raw data, use pca.")
     latent, coeff = np.linalg.eigh(V)
-    if latent[0] < -1e-7 * size:
+    if latent[0] < -max(1e-7 * size, 4 * float(eps) * latent.sum()):
         raise DataError(
             f"The covariance matrix is not positive semidefinite: it has the eigenvalue {latent[0]:.3g}. "
             "If it comes from Rows='pairwise', use Rows='complete' or Algorithm='als'."
@@ -165,7 +169,24 @@ def _complete(
     settings = Settings(min(count, positive, X.shape[1]), center=center, column_weights=variable_weights)
     fitted = fit_input(open_input(X, Job()), settings, weights)
     squares = fitted.decomposition.values * (1 if weights is None else weights.sum() / positive)
-    return fitted.model.components, _scores(fitted, X, weights), squares, fitted.model.mean.copy()
+    axes, scores, mean = fitted.model.components, _scores(fitted, X, weights), fitted.model.mean.copy()
+    if (lacking := min(count, X.shape[1]) - len(axes)) > 0:  # rows without weight still count towards the sizes
+        axes = _completed(axes, len(axes) + lacking)
+        centred = (X - mean) * (1 if variable_weights is None else np.sqrt(variable_weights))
+        scores, squares = np.column_stack([scores, centred @ axes[-lacking:].T]), np.pad(squares, (0, lacking))
+    return axes, scores, squares, mean
+
+
+def _completed(axes: np.ndarray, count: int) -> np.ndarray:
+    """With further orthonormal rows, to make `count`."""
+    basis = np.linalg.qr(np.pad(axes, ((0, count - len(axes)), (0, 0))).T)[0].T
+    return np.vstack([axes, basis[len(axes) :]])
+
+
+def _above_rounding(squares: np.ndarray, axes: np.ndarray, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Whether each component exceeds the rounding of X, which a fit of its centred copy cannot see."""
+    sizes = np.sqrt((np.ones(len(X)) if weights is None else weights) @ np.square(X, dtype=float))
+    return np.sqrt(squares) > np.finfo(X.dtype).eps * np.linalg.norm(axes * sizes, axis=1)
 
 
 def _scores(fitted: Fitted, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -185,7 +206,7 @@ def _observed_moments(X: np.ndarray, weights: np.ndarray | None) -> tuple[np.nda
     if np.isinf(X).any():
         raise DataError(f"Row {np.argmax(np.isinf(X).any(axis=1)) + 1} holds infinity. Correct it, or make it NaN.")
     pivot = np.fmax.reduce(X).astype(float)
-    deviations = np.nan_to_num(X - pivot)
+    deviations = np.nan_to_num(HOST.shifted(X, pivot, DOUBLE))
     offset = (cells * deviations).sum(axis=0) / total
     return pivot + offset, ratio(
         (cells * (deviations - offset) ** 2).sum(axis=0), total - (cells**2).sum(axis=0) / total

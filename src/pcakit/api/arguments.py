@@ -68,9 +68,10 @@ def fitted_choice(choice: Choice | None, rows: int, columns: int, noun: str = "r
 
 def checked_weights(values: Any, size: int, name: str, noun: str) -> np.ndarray:
     try:
-        weights = host_vector(values).astype(float)
+        weights = host_vector(values)
+        weights = weights.astype(float, casting="same_kind" if weights.dtype.kind == "c" else "unsafe")
     except (TypeError, ValueError):
-        raise DataError(f"{name} must be numbers, one for each {noun}.") from None
+        raise DataError(f"{name} must be real numbers, one for each {noun}.") from None
     if weights.shape != (size,):
         raise DataError(
             f"{name} must have one number for each of the {size:,} {noun}s, but its shape is {weights.shape}."
@@ -127,7 +128,9 @@ def row_classes(labels: Any, opened: Input) -> tuple[np.ndarray, np.ndarray]:
             f"There must be one class label for each of the {rows:,} rows, but their shape is {labels.shape}."
         )
     if labels.dtype.kind == "O":
-        labels = np.array(["" if label is None or str(label) in ("nan", "<NA>") else str(label) for label in labels])
+        labels = np.array(
+            ["" if label is None or str(label) in ("nan", "<NA>", "NaT") else str(label) for label in labels]
+        )
     absent = labels == "" if labels.dtype.kind == "U" else labels != labels
     if absent.any():
         raise DataError(f"Row {np.argmax(absent) + 1:,} has no class label. Give it one, or leave the row out.")

@@ -170,6 +170,11 @@ def _rows(model: Model, opened: Input, scores: np.ndarray, distance: np.ndarray)
 def _columns(given: Any, rows: int) -> dict[str, np.ndarray]:
     names = given if isinstance(given, Mapping) else getattr(given, "column_names", given.columns)
     columns = {str(name): host_vector(given[name]) for name in names}
+    columns |= {
+        str(name): columns[str(name)].astype(object)
+        for name in names
+        if str(getattr(given[name], "dtype", "")) == "category"
+    }
     for name, column in columns.items():
         if column.shape != (rows,):
             raise DataError(f"The supplementary column {name!r} must have a value for each of the {rows:,} rows.")

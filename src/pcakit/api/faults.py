@@ -10,6 +10,9 @@ from pcakit.data.view import OutOfRangeError
 from pcakit.errors import DataError, counted, listing
 from pcakit.stats.gaps import Census, take_census
 
+#: A column whose values have this share of the rows' weight has none but rounding.
+_NO_WEIGHT = 1e-13
+
 
 class UnsquarableError(DataError):
     """The values are finite, but their squares overflow or underflow."""
@@ -33,7 +36,7 @@ def refuse_bad_cells(opened: Input, census: Census, gaps_allowed: bool) -> None:
         ) from None
     if not census.first_gap:
         return
-    if len(empty := np.flatnonzero(census.gaps == opened.source.shape[0])) and (
+    if len(empty := np.flatnonzero(census.totals[1] <= _NO_WEIGHT * census.totals[1].max())) and (
         opened.source.shape[0] > 1 and (gaps_allowed or len(empty) < len(census.gaps))
     ):
         names = listing([opened.column_name(column) for column in empty])

@@ -32,6 +32,14 @@ def is_pandas(frame: Any) -> bool:
     return hasattr(frame, "iloc")
 
 
+def as_eager_table(frame: Any) -> Any:
+    if type(frame).__name__ == "RecordBatch":
+        import pyarrow as pa
+
+        return pa.table(frame)
+    return frame.collect() if type(frame).__name__ == "LazyFrame" else frame
+
+
 def column_names(frame: Any) -> list[Any]:
     return list(frame.columns) if is_pandas(frame) else nw.from_native(frame).columns
 
@@ -43,7 +51,7 @@ def frame_dataset(frame: Any, options: ReadOptions) -> Dataset:
     if len(set(names)) < len(names):
         repeated = sorted({name for name in names if names.count(name) > 1})
         raise DataError(f"Several columns are named {listing(repeated)}. Give each its own name.")
-    named = own_names != list(range(len(names)))
+    named = own_names != list(range(len(names))) or set(options.expected or ()) == set(names)
     if not names or not len(frame):
         return Dataset(ArrayMatrix(np.empty((len(frame), len(names)))))
     chooses = options.labels or (options.expected and list(options.expected) != names)
@@ -51,6 +59,10 @@ def frame_dataset(frame: Any, options: ReadOptions) -> Dataset:
         return Dataset(ArrayMatrix(frame.to_numpy()), tuple(names) if named else None)
 
     series = list(nw.from_native(frame, eager_only=True).iter_columns())
+    needed = set(options.expected or names)
+    for column in series:
+        if column.dtype in (nw.List, nw.Array, nw.Struct) and column.name in needed:
+            raise DataError(f"Column {column.name!r} holds lists. Pass them as a 2-D array, or leave the column out.")
     roles = assign_roles(names if named else None, list(map(_holds_numbers, series)), options, index_is_label=False)
 
     def label_rows() -> Iterator[Sequence[Any]]:
@@ -113,8 +125,6 @@ def _is_one_array(frame: Any) -> bool:
 def _holds_numbers(series: Any) -> bool:
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
         return True
-    if series.dtype in (nw.List, nw.Array, nw.Struct):
-        raise DataError(f"Column {series.name!r} holds lists. Pass them as a 2-D array, or leave the column out.")
     if series.dtype not in (nw.String, nw.Object, nw.Unknown):
         return False
     sample = series.head(SAMPLE_ROWS).to_list()
@@ -127,10 +137,11 @@ def _numbers(series: Any) -> np.ndarray:
     if series.dtype in (nw.String, nw.Object):
         cells = series.to_list()
         return TextNumbers(str(series.name), cells[:SAMPLE_ROWS]).parse(cells)
-    values = series.to_numpy()
+    values = (series.cast(nw.Int64) if series.dtype in (nw.Int128, nw.UInt128) else series).to_numpy()
     return values if values.dtype.kind in "biuf" else series.cast(nw.Float64).to_numpy()
 
 
 def _label_cells(series: Any) -> list[Any]:
     cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
-    return [None if null else cell if isinstance(cell, int | float) else str(cell) for cell, null in cells]
+    numbers = () if series.dtype == nw.Categorical else (int, float)
+    return [None if null else cell if isinstance(cell, numbers) else str(cell) for cell, null in cells]

@@ -125,9 +125,9 @@ def open_input(
     if paths is not None:
         dataset = read_files(paths, replace(options, carried=carried))
     elif is_frame(data):
-        from pcakit.api.frames import frame_dataset
+        from pcakit.api.frames import as_eager_table, frame_dataset
 
-        frame = data.collect() if type(data).__name__ == "LazyFrame" else data
+        frame = as_eager_table(data)
         dataset = frame_dataset(frame, options)
     elif library in ("torch", "cupy"):
         backend, matrix = device_matrix(data, library)

@@ -33,7 +33,9 @@ def is_sparse(data: object) -> bool:
 def host_vector(values: Any) -> np.ndarray:
     """A list, series, tensor or row vector as a flat NumPy array."""
     if library_of(values) == "torch":
-        values = values.detach().cpu()
+        values = (values.double() if values.is_floating_point() else values).detach().cpu()
+    elif isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biuf":
+        values = np.ma.filled(values.astype(float), np.nan)
     array = np.asarray(values.get() if library_of(values) == "cupy" else values)
     return array.ravel() if array.ndim == 2 and 1 in array.shape else array
 

@@ -11,7 +11,7 @@ import dask
 import numpy as np
 
 from pcakit.api.inputs import Input, in_model_order
-from pcakit.api.kinds import check_layout, is_sparse
+from pcakit.api.kinds import as_array, check_layout, is_sparse
 from pcakit.backend.memory import Budget
 from pcakit.data.cluster import DaskSource, read_by_workers
 from pcakit.data.matrix import Matrix
@@ -36,6 +36,8 @@ def dask_input(data: Any, options: ReadOptions, job: Job) -> tuple[Source, Datas
         return _frame_input(data, options, job)
     check_layout(data.shape, data.dtype)
     density = None
+    if isinstance(data._meta, np.ma.MaskedArray):
+        data = data.map_blocks(as_array, meta=as_array(data._meta))
     if is_sparse(data._meta):
         from pcakit.backend.sparse import canonical
 

@@ -131,6 +131,8 @@ class Mapping:
                 f"The scores have {counted(source.shape[1], 'column')}, but the model has "
                 f"{counted(len(self.axes), 'component')}. Pass what transform returned."
             )
+        if not source.shape[0]:
+            raise opened.error("The scores have no rows.")
         backend, dtype = source.backend, self._result_type(source.dtype)
         axes = backend.put(self.axes * np.sqrt(self.variances, dtype=float)[:, None] if self.whiten else self.axes)
         step = partial(

@@ -40,7 +40,7 @@ class Settings:
             if not isinstance(getattr(self, name), bool | np.bool_ | int):
                 raise OptionError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if self.limits:
-            self.limits = outliers.CROSS_VALIDATED if self.limits is True else self.limits
+            self.limits = outliers.CROSS_VALIDATED if isinstance(self.limits, bool | np.bool_) else self.limits
             arguments.one_of("limits", self.limits, outliers.METHODS)
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 <= float(self.tol) < 1):
             raise OptionError(f"tol must be a relative error from 0 to below 1, such as 1e-3, not {self.tol!r}.")

@@ -31,6 +31,8 @@ class SparseBackend(Backend):
         return tile.toarray() if scipy.sparse.issparse(tile) else tile
 
     def shifted(self, values: Array, shift: Array | None, dtype: np.dtype, writable: bool = False) -> Array:
+        if not scipy.sparse.issparse(values):  # such as the scores of sparse rows
+            return super().shifted(values, shift, dtype, writable)
         if shift is None or not shift.any():
             return values if values.dtype == dtype else _with_data(values, values.data.astype(dtype))
         full = np.flatnonzero(shift)

@@ -30,6 +30,9 @@ class Census(NamedTuple):
     def gaps(self) -> np.ndarray:
         return self.totals[0].astype(int)
 
+    def means(self, pivot: np.ndarray) -> np.ndarray:
+        return pivot + self.totals[2] / np.maximum(self.totals[1], np.finfo(float).tiny)
+
     def merge(self, other: "Census") -> "Census":
         firsts = (min(filter(None, pair), default=None) for pair in zip(self[2:], other[2:], strict=True))
         self.incomplete.extend(other.incomplete)
@@ -47,21 +50,16 @@ def take_census(
 
 def observed_means(source: Source, weights: np.ndarray | None) -> tuple[Census, np.ndarray]:
     """The census, and each column's mean over the cells that it has: exact for a constant column."""
-    pivot = None
-    if source.backend.shifts_freely:
-        pivot = np.nan_to_num(
-            np.fmax.reduce(source.sample(max(1, min(64, 2**20 // source.shape[1])))), posinf=0, neginf=0
-        )
+    sample = source.sample(max(1, min(64, 2**20 // source.shape[1])))
+    pivot = np.nan_to_num(np.fmax.reduce(sample), posinf=0, neginf=0)
+    if not source.backend.shifts_freely:  # a shift fills a sparse column, and only a full one can be constant
+        pivot *= sample.all(axis=0)
     census = take_census(source, weights, pivot)
-    for attempt in range(2):
-        means = census.totals[2] / np.maximum(census.totals[1], np.finfo(float).tiny) + (0 if pivot is None else pivot)
-        unanchored = (census.gaps > 0) & (means != 0) & (True if pivot is None else pivot == 0)
-        if attempt or not unanchored.any() or census.first_infinity:
-            break
+    if (unseen := np.isnan(sample).all(axis=0)).any() and not census.first_infinity:
         # The sample had no value of some column, so its mean is found again about the first estimate.
-        pivot = np.where(unanchored, means, 0 if pivot is None else pivot)
+        pivot = np.where(unseen, census.means(pivot), pivot)
         census = take_census(source, weights, pivot)
-    return census, means
+    return census, census.means(pivot)
 
 
 def _count(

@@ -13,7 +13,7 @@ from pcakit.data.weights import RowWeights
 @dataclass(frozen=True)
 class Running:
     rows: int
-    #: Σw, and Σ wᵢ·wⱼ over i ≠ j.
+    #: Σw, and Σ wᵢ·wⱼ over i ≠ j as a share of its square, which could overflow.
     weight: float
     pairs: float
     #: The mean is shift + offset, to keep its digits.
@@ -32,7 +32,7 @@ class Running:
         total = float(source.shape[0] if weights is None else weights.sum())
         unit, moments = total / rows.count, view.moments
         factor = factor * (np.sqrt(unit) * (moments.squares > 0))
-        return cls(rows.count, total, rows.divisor * unit * total, moments.shift, moments.offset, factor)
+        return cls(rows.count, total, rows.divisor / rows.count, moments.shift, moments.offset, factor)
 
     def merged(self, other: "Running") -> "Running":
         total = self.weight + other.weight
@@ -43,7 +43,8 @@ class Running:
             factor = lapack.triangular(factor)
         offset = self.offset + apart * (other.weight / total)
         shift = self.shift + offset
-        pairs = self.pairs + other.pairs + 2 * self.weight * other.weight
+        own, others = self.weight / total, other.weight / total
+        pairs = self.pairs * own**2 + other.pairs * others**2 + 2 * own * others
         return Running(self.rows + other.rows, total, pairs, shift, (self.shift - shift) + offset, factor)
 
     def normalised(self) -> tuple[np.ndarray, RowWeights]:
@@ -51,4 +52,4 @@ class Running:
         unit, columns = self.weight / self.rows, self.factor.shape[1]
         spare = max(0, min(self.rows, columns) - len(self.factor))
         factor = np.vstack([self.factor / np.sqrt(unit), np.zeros((spare, columns))])
-        return factor, RowWeights(self.rows, self.pairs / self.weight / unit)
+        return factor, RowWeights(self.rows, self.pairs * self.rows)
