@@ -53,6 +53,7 @@ UNTIDY = {
     "blank columns": "".join(f",{line.replace(',', ',,', 1)},\n" for line in CLEAN.splitlines()),
     "some trailing separators": CLEAN.replace("6\n", "6,,\n"),
     "footer": CLEAN + "Total,14.75,10.125,1232\n\nSource: made up\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "carriage returns": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.replace("\n", "\r\n").strip(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),

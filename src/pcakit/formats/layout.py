@@ -19,7 +19,7 @@ _PLACEHOLDER = re.compile(r"[-–—.x*]{1,2}|n\.?[da]\.?|missing|err(or)?|#.+|[
 #: A spreadsheet's error, a serial number or a colour.
 _NO_COMMENT = re.compile(r"#(N/A|[\w/]+[!?]|\d+|[0-9a-fA-F]{6})")
 #: A mark, a lead such as "Source:", or a sentence.
-_FOOTNOTE = re.compile(r"^[#*]|^[^\d:]+:( |$)|^\D+：|([^\W\d]+,? ){3}")
+_FOOTNOTE = re.compile(r"^[#*`]|^[^\d:]+:( |$)|^\D+：|([^\W\d]+,? ){3}")
 #: So many numbers in order are no accident.
 _ORDERED_RUN = 8
 
