@@ -20,7 +20,7 @@ from pcakit.api.checking import row_distances
 from pcakit.api.faults import locating_bad_cells
 from pcakit.api.fitting import fit_input, fit_running
 from pcakit.api.inputs import Input, open_input
-from pcakit.api.kinds import is_frame, is_sparse, library_of
+from pcakit.api.kinds import column_names, is_frame, is_sparse, library_of
 from pcakit.api.model import Model
 from pcakit.api.reading import paths_in
 from pcakit.api.settings import Settings
@@ -270,7 +270,7 @@ class PCA(sklearn.decomposition.PCA):
         elif reset:
             self.__dict__.pop("feature_names_in_", None)
         expected = None if reset else self._column_names
-        if expected and is_frame(X) and set(expected) != set(map(str, getattr(X, "column_names", X.columns))):
+        if expected and is_frame(X) and set(expected) != set(map(str, column_names(X))):
             expected = None  # scikit-learn has let it pass, so it goes by position
         opened = open_input(X, Job(), expected=expected)
         if is_frame(X) and opened.dataset.labels:

@@ -11,6 +11,7 @@ from pcakit.api.inputs import Input
 from pcakit.api.kinds import host_vector
 from pcakit.api.reading import read
 from pcakit.errors import DataError, OptionError, counted, printable
+from pcakit.formats.roles import is_count
 from pcakit.solvers.goal import Choice, Count, Share
 from pcakit.stats.rules import Rule, rules
 
@@ -148,8 +149,7 @@ def _labels_in_file(path: Path, rows: int) -> np.ndarray:
     if len(set(lines)) == len(lines) > 2:
         # pandas and R write each row's number before its label.
         pairs = [match.groups() for line in lines if (match := _NUMBERED.fullmatch(line))]
-        numbers = [int(number) for number, _ in pairs]
-        if len(pairs) < len(lines) or numbers not in (list(range(len(pairs))), list(range(1, len(pairs) + 1))):
+        if len(pairs) < len(lines) or not is_count(np.array([float(number) for number, _ in pairs])):
             raise DataError(
                 f"No two lines of {printable(path)} are alike, so they are not classes. "
                 "Keep only the column of classes in it."

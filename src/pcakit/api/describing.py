@@ -10,7 +10,7 @@ import numpy as np
 from pcakit.api import arguments
 from pcakit.api.checking import row_distances
 from pcakit.api.inputs import Input
-from pcakit.api.kinds import host_vector, is_frame
+from pcakit.api.kinds import column_names, host_vector, is_frame
 from pcakit.api.model import Model, model_of
 from pcakit.api.results import labelled, like_input
 from pcakit.data.source import Job
@@ -168,16 +168,13 @@ def _rows(model: Model, opened: Input, scores: np.ndarray, distance: np.ndarray)
 
 
 def _columns(given: Any, rows: int) -> dict[str, np.ndarray]:
-    names = given if isinstance(given, Mapping) else getattr(given, "column_names", given.columns)
-    columns = {str(name): host_vector(given[name]) for name in names}
-    columns |= {
-        str(name): columns[str(name)].astype(object)
-        for name in names
-        if str(getattr(given[name], "dtype", "")) == "category"
-    }
-    for name, column in columns.items():
+    columns = {}
+    for key in given if isinstance(given, Mapping) else column_names(given):
+        name, column = str(key), host_vector(given[key])
         if column.shape != (rows,):
             raise DataError(f"The supplementary column {name!r} must have a value for each of the {rows:,} rows.")
+        is_categorical = str(getattr(given[key], "dtype", "")) == "category"
+        columns[name] = column.astype(object) if is_categorical else column
     return columns
 
 

@@ -36,9 +36,9 @@ def refuse_bad_cells(opened: Input, census: Census, gaps_allowed: bool) -> None:
         ) from None
     if not census.first_gap:
         return
-    if len(empty := np.flatnonzero(census.totals[1] <= _NO_WEIGHT * census.totals[1].max())) and (
-        opened.source.shape[0] > 1 and (gaps_allowed or len(empty) < len(census.gaps))
-    ):
+    observed = census.totals[1]
+    empty = np.flatnonzero(observed <= _NO_WEIGHT * observed.max())
+    if len(empty) and opened.source.shape[0] > 1 and (gaps_allowed or len(empty) < len(observed)):
         names = listing([opened.column_name(column) for column in empty])
         raise opened.error(
             f"There are no values (only NaN) in {names}. Leave that out of the fit with exclude= (--exclude)."

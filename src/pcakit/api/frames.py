@@ -6,6 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from pcakit.api.kinds import column_names
 from pcakit.data.matrix import ArrayMatrix, Matrix
 from pcakit.errors import DataError, listing
 from pcakit.formats.dataset import Dataset, Labels
@@ -38,10 +39,6 @@ def as_eager_table(frame: Any) -> Any:
 
         return pa.table(frame)
     return frame.collect() if type(frame).__name__ == "LazyFrame" else frame
-
-
-def column_names(frame: Any) -> list[Any]:
-    return list(frame.columns) if is_pandas(frame) else nw.from_native(frame).columns
 
 
 def frame_dataset(frame: Any, options: ReadOptions) -> Dataset:

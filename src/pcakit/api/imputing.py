@@ -9,7 +9,7 @@ import numpy as np
 from pcakit.api.arguments import named_columns
 from pcakit.api.fitting import fit_input
 from pcakit.api.inputs import Input, open_input
-from pcakit.api.kinds import is_sparse, library_of
+from pcakit.api.kinds import column_names, is_sparse, library_of
 from pcakit.api.model import Model
 from pcakit.api.results import collect, write_rows
 from pcakit.api.settings import Settings
@@ -74,7 +74,7 @@ def write_filled(model: Model, opened: Input, path: Path) -> None:
 def _in_frame(frame: Any, names: tuple[str, ...] | None, values: np.ndarray) -> Any:
     from pcakit.api import frames
 
-    own = {str(name): name for name in frames.column_names(frame)}
+    own = {str(name): name for name in column_names(frame)}
     return frames.with_columns_replaced(frame, dict(zip((own[name] for name in names or own), values.T, strict=True)))
 
 

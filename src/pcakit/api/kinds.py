@@ -26,6 +26,11 @@ def is_frame(data: object) -> bool:
     return library_of(data) in ("pandas", "polars", "pyarrow") and hasattr(data, "columns")
 
 
+def column_names(data: object) -> list[Any]:
+    """Those of a frame; an array has none."""
+    return list(getattr(data, "column_names" if library_of(data) == "pyarrow" else "columns", ()))
+
+
 def is_sparse(data: object) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
@@ -34,9 +39,7 @@ def host_vector(values: Any) -> np.ndarray:
     """A list, series, tensor or row vector as a flat NumPy array."""
     if library_of(values) == "torch":
         values = (values.double() if values.is_floating_point() else values).detach().cpu()
-    elif isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biuf":
-        values = np.ma.filled(values.astype(float), np.nan)
-    array = np.asarray(values.get() if library_of(values) == "cupy" else values)
+    array = np.asarray(values.get() if library_of(values) == "cupy" else _unmasked(values))
     return array.ravel() if array.ndim == 2 and 1 in array.shape else array
 
 
@@ -60,8 +63,7 @@ def as_array(data: Any) -> Any:
 
         check_layout(data.shape, data.dtype)
         return canonical(data)
-    if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
-        data = np.ma.filled(data.astype(data.dtype if data.dtype.kind == "f" else float), np.nan)
+    data = _unmasked(data)
     try:
         array = data if isinstance(data, np.memmap) else np.asarray(data)
         if array.dtype.kind in "OSU" and array.ndim == 2:
@@ -70,6 +72,13 @@ def as_array(data: Any) -> Any:
         raise DataError(f"The data must be rows of real numbers, all of one length ({error}).") from None
     check_layout(array.shape, array.dtype)
     return array
+
+
+def _unmasked(data: Any) -> Any:
+    """Masked numbers become gaps."""
+    if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
+        return np.ma.filled(data.astype(data.dtype if data.dtype.kind == "f" else float), np.nan)
+    return data
 
 
 def device_matrix(data: Any, library: str) -> tuple[Backend, ArrayMatrix]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pcakit.api.faults import locating_bad_cells
 from pcakit.api.inputs import Input, open_input
-from pcakit.api.kinds import is_sparse, library_of
+from pcakit.api.kinds import column_names, is_sparse, library_of
 from pcakit.api.results import collect, like_input, write_rows
 from pcakit.backend.host import DOUBLE, HOST, SINGLE, Array, Backend
 from pcakit.data.source import COLUMNS, ROWS, Block, Job, Source, Sweep
@@ -123,7 +123,7 @@ class Mapping:
             return self._lazily(scores, "inverse_transform", len(self.axes), self.column_names)
         if type(scores) is np.ndarray and scores.ndim == 1:
             return self.inverse_transform(scores[None], job)[0]
-        named = set(self.score_names) <= set(map(str, getattr(scores, "column_names", getattr(scores, "columns", ()))))
+        named = set(self.score_names) <= set(map(str, column_names(scores)))
         opened = open_input(scores, job, expected=self.score_names if named else None)
         source, width = opened.source, self.axes.shape[1]
         if source.shape[1] != len(self.axes):

@@ -78,4 +78,11 @@ def by_class(rows: Prepared, classes: np.ndarray, center: bool) -> Prepared:
         means, origin = means + origin, np.zeros_like(origin)
     note = f"The axes are those of the means of {len(means):,} classes."
     source = LocalSource(ArrayMatrix(means), Job(rows.source.job.budget))
-    return Prepared(source, RowWeights.equal(len(means)), (origin, 0.0), False, True, rows.filler, (*rows.notes, note))
+    return Prepared(
+        source,
+        RowWeights.equal(len(means)),
+        (origin, 0.0),
+        of_class_means=True,
+        filler=rows.filler,
+        notes=(*rows.notes, note),
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pcakit.api.inputs import Input
+from pcakit.api.kinds import column_names
 from pcakit.backend.host import Array
 from pcakit.data.source import Source
 from pcakit.formats.output import check_outputs
@@ -49,7 +50,7 @@ def like_input(opened: Input, values: Array, columns: Sequence[str] | None, name
         return values
     from pcakit.api import frames
 
-    own = {str(name): name for name in frames.column_names(opened.frame)} if names_from_frame else {}
+    own = {str(name): name for name in column_names(opened.frame)} if names_from_frame else {}
     fallback = (names_from_frame and opened.dataset.feature_names) or range(values.shape[1])
     names = fallback if columns is None else columns
     return frames.like_rows(opened.frame, values, [own.get(name, name) for name in names])  # type: ignore[arg-type]

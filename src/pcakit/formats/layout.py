@@ -12,6 +12,7 @@ import numpy as np
 from pcakit.errors import DataError, listing
 from pcakit.formats.cells import Cell, Kind, either_number, kind
 from pcakit.formats.options import ReadOptions
+from pcakit.formats.roles import is_count
 from pcakit.formats.totals import MAYBE_SUMMARY, SUMMARY
 
 #: Words that stand for a value. A row of them is data gone wrong, not a row of units.
@@ -247,7 +248,7 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
         ordered = len(first) >= 2 and bool(_is_ordered(first))
         stepped = len(first) >= 3 and bool(_is_stepped(first)) and np.mean(_is_stepped(below)) < 0.5
         long_run = ordered and len(first) >= _ORDERED_RUN and np.mean(_is_ordered(below)) < 0.2
-    counting = len(first) >= 2 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+    counting = len(first) >= 2 and is_count(first)
     words = shape.count(row, Kind.WORD)
     named = words > 0 or kinds[0] is Kind.BLANK
     from_zero = counting and first[0] == 0
@@ -278,8 +279,7 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
 def _starts_with_names(rows: Sequence[Row]) -> bool:
     """Whether each row starts with a word, or with its number."""
     numbers = np.array([either_number(row.cells[0]) for row in rows], float)
-    counts = len(rows) >= 3 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
-    return counts or all(row.kinds[0] is Kind.WORD for row in rows)
+    return (len(rows) >= 3 and is_count(numbers)) or all(row.kinds[0] is Kind.WORD for row in rows)
 
 
 def _are_years(values: np.ndarray) -> np.ndarray | np.bool_:

@@ -77,7 +77,7 @@ def _read_one(path: Path, options: ReadOptions) -> Dataset:
         own = (
             options
             if not options.transpose
-            else replace(options, columns=None, exclude=None, labels=None, expected=None, carried=())
+            else replace(options, columns=None, exclude=None, labels=None, expected=None)
         )
         variables = _lister(kind)(file, own) if kind in _CONTAINERS else []
         dataset = read_container(variables, own) if kind in _CONTAINERS else _read_table(kind, file, own)

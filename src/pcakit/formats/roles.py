@@ -26,6 +26,11 @@ class Roles(NamedTuple):
         return Dataset(matrix, self.feature_names, labels, (*notes, *self.notes), file_columns=self.all_names)
 
 
+def is_count(values: np.ndarray) -> bool:
+    """Whether they run 0, 1, 2… or 1, 2, 3…"""
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
 def counts_rows(column: np.ndarray, options: ReadOptions) -> bool:
     """Whether it runs 1, 2, 3… or, in a table that is to be transposed, in nearly even steps as wavelengths do."""
     if len(column) < 3 or not np.isfinite(column).all():
@@ -35,7 +40,7 @@ def counts_rows(column: np.ndarray, options: ReadOptions) -> bool:
         evenness = 2 if len(column) >= 8 else 1.01
         if 0 < (steps / steps[0]).max() <= evenness * (steps / steps[0]).min():
             return True
-    return column[0] in (0, 1) and bool((steps == 1).all())
+    return is_count(column)
 
 
 def assign_roles(
@@ -75,9 +80,9 @@ def assign_roles(
     set_aside = excluded.union(labels)
     data = [i for i in chosen if i not in set_aside]
 
-    if wanted := {options.shown, *(set(options.carried) - {unique[i] for i in excluded})}.intersection(unique):
-        shown = {unique.index(name) for name in wanted} - set(data)
-        labels = sorted(shown.union(labels))
+    carried = set(options.carried)
+    wanted = {i for i, name in enumerate(unique) if name == options.shown or (name in carried and i not in excluded)}
+    labels = sorted(wanted.difference(data).union(labels))
 
     named = set(terms(columns, unique))
     if text := [unique[i] for i in labels if unique[i] in named and not numeric[i] and i not in asked_labels]:

@@ -14,7 +14,6 @@ from pcakit.api.checking import Check, check
 from pcakit.api.choosing import SHARES
 from pcakit.api.describing import leading_variables
 from pcakit.api.model import Model, leaves_something_out, model_of
-from pcakit.data.source import Job
 from pcakit.formats.output import check_outputs, replacing
 from pcakit.formats.reader import PathLike
 from pcakit.page.figures import figures, outlier_figure
@@ -46,8 +45,7 @@ def report(
     shown as images (`plot.images`).
     """
     model = model_of(model)
-    data = model.mapping.open(data, Job(), named_columns(weights, None), color if isinstance(color, str) else None)
-    points = Points.of(model, data, min(model.n_components, _COMPONENTS), color)
+    points = Points.of(model, data, min(model.n_components, _COMPONENTS), color, named_columns(weights, None))
     dataset, listed = points.opened.dataset, model.leading(_COMPONENTS)
     check_outputs([Path(path)], (*dataset.paths, *model.sources))
     judged, found = _outliers(model, points, weights)

@@ -1,5 +1,6 @@
 """Rows as points: their scores, their names, and what to colour them by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -48,11 +49,11 @@ class Points:
     scores: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, data: Any, components: int, color: Any = None) -> "Points":
+    def of(cls, model: Model, data: Any, components: int, color: Any = None, aside: Sequence[str] = ()) -> "Points":
         if isinstance(data, Points):
             return data
         mapping = model.leading(components).mapping
-        opened = mapping.open(data, Job(), shown=color if isinstance(color, str) else None)
+        opened = mapping.open(data, Job(), aside, shown=color if isinstance(color, str) else None)
         size = 24 * opened.source.shape[0] * components
         opened.source.job.budget.require(size, "Drawing every row", "Draw fewer rows (--rows).")
         return cls(opened, mapping.scores(opened).whole(float))
