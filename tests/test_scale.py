@@ -17,9 +17,9 @@ from support import assert_keeps_promise, decaying
 from timing import peak_allocated
 
 import pcakit
-from pcakit.backend import memory
-from pcakit.backend.host import Rates
-from pcakit.data.matrix import ArrayMatrix, Matrix
+from pcakit.kernels import memory
+from pcakit.kernels.host import Rates
+from pcakit.passes.matrix import ArrayMatrix, Matrix
 from pcakit.solvers.plan import Problem, plan
 
 

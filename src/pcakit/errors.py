@@ -1,8 +1,5 @@
 """The errors that pcakit raises. Each message says what is wrong, where, and what to do."""
 
-import unicodedata
-from collections.abc import Sequence
-
 
 class PCAError(ValueError):
     """The base of every error that bad input causes."""
@@ -30,22 +27,3 @@ class MemoryBudgetError(PCAError):
 
 class ConvergenceError(PCAError):
     """An iteration did not settle."""
-
-
-def printable(text: object) -> str:
-    """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") else character
-        for character in str(text)
-    )
-
-
-def listing(items: Sequence[object], most: int = 8) -> str:
-    """The first few items, separated by commas, and how many more there are."""
-    shown = ", ".join(printable(item) for item in items[:most])
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
-def counted(number: int, noun: str) -> str:
-    """A number with its noun: '1 row', '2,000 rows'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -24,9 +24,10 @@ from pcakit.api.kinds import column_names, is_frame, is_sparse, library_of
 from pcakit.api.model import Model
 from pcakit.api.reading import paths_in
 from pcakit.api.settings import Settings
-from pcakit.data.source import Job
-from pcakit.errors import DataError, OptionError, PCAError, listing
+from pcakit.errors import DataError, OptionError, PCAError
 from pcakit.formats.dataset import Dataset
+from pcakit.messages import listing
+from pcakit.passes.source import Job
 from pcakit.solvers.plan import SOLVERS
 from pcakit.stats.gaps import MISSING
 from pcakit.stats.rules import rules

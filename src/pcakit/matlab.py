@@ -9,9 +9,9 @@ from pcakit.api.fitting import Fitted, fit, fit_input
 from pcakit.api.imputing import impute
 from pcakit.api.inputs import open_input
 from pcakit.api.settings import Settings
-from pcakit.backend.host import DOUBLE, HOST
-from pcakit.data.source import Job
 from pcakit.errors import DataError, OptionError
+from pcakit.kernels.host import DOUBLE, HOST
+from pcakit.passes.source import Job
 from pcakit.solvers.decompose import flip_to_positive_peaks
 from pcakit.stats.meaning import ratio
 

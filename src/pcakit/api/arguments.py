@@ -10,8 +10,9 @@ import numpy as np
 from pcakit.api.inputs import Input
 from pcakit.api.kinds import host_vector
 from pcakit.api.reading import read
-from pcakit.errors import DataError, OptionError, counted, printable
+from pcakit.errors import DataError, OptionError
 from pcakit.formats.roles import is_count
+from pcakit.messages import counted, printable
 from pcakit.solvers.goal import Choice, Count, Share
 from pcakit.stats.rules import Rule, rules
 

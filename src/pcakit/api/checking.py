@@ -12,12 +12,13 @@ from pcakit.api.faults import locating_bad_cells
 from pcakit.api.inputs import Input
 from pcakit.api.model import Model, model_of, require_something_left
 from pcakit.api.results import like_input
-from pcakit.backend.host import DOUBLE
-from pcakit.data.source import Block, Job
-from pcakit.data.view import OutOfRangeError
-from pcakit.data.weights import RowWeights
-from pcakit.errors import DataError, OptionError, counted
+from pcakit.errors import DataError, OptionError
 from pcakit.formats.result import Result
+from pcakit.kernels.host import DOUBLE
+from pcakit.messages import counted
+from pcakit.passes.source import Block, Job
+from pcakit.passes.view import OutOfRangeError
+from pcakit.passes.weights import RowWeights
 from pcakit.stats import outliers
 from pcakit.stats.projection import Residuals
 

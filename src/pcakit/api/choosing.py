@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pcakit.api.fitting import fit
-from pcakit.data.view import CentredView
 from pcakit.errors import ConvergenceError, DataError
+from pcakit.passes.view import CentredView
 from pcakit.solvers.goal import Choice, Share
 from pcakit.stats.rules import Rule, rules
 

@@ -13,10 +13,11 @@ from pcakit.api.inputs import Input
 from pcakit.api.kinds import column_names, host_vector, is_frame
 from pcakit.api.model import Model, model_of
 from pcakit.api.results import labelled, like_input
-from pcakit.data.source import Job
-from pcakit.data.weights import RowWeights
-from pcakit.errors import DataError, printable
+from pcakit.errors import DataError
 from pcakit.formats.options import terms
+from pcakit.messages import printable
+from pcakit.passes.source import Job
+from pcakit.passes.weights import RowWeights
 from pcakit.stats import meaning
 from pcakit.stats.class_means import class_means
 from pcakit.stats.gaps import Filler

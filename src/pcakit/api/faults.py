@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from pcakit.api.inputs import Input
-from pcakit.data.view import OutOfRangeError
-from pcakit.errors import DataError, counted, listing
+from pcakit.errors import DataError
+from pcakit.messages import counted, listing
+from pcakit.passes.view import OutOfRangeError
 from pcakit.stats.gaps import Census, take_census
 
 #: A column whose values have this share of the rows' weight has none but rounding.

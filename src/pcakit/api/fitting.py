@@ -11,11 +11,11 @@ from pcakit.api.inputs import Input, open_input
 from pcakit.api.model import Model, Run, require_something_left
 from pcakit.api.preparing import Prepared, by_class, without_gaps
 from pcakit.api.settings import Settings
-from pcakit.backend.memory import Budget
-from pcakit.data.source import Job, Progress
-from pcakit.data.units import in_own_units
-from pcakit.data.view import CentredView
 from pcakit.errors import DataError, OptionError
+from pcakit.kernels.memory import Budget
+from pcakit.passes.source import Job, Progress
+from pcakit.passes.units import in_own_units
+from pcakit.passes.view import CentredView
 from pcakit.solvers.decompose import Decomposition, decompose
 from pcakit.solvers.goal import Goal
 from pcakit.stats import outliers

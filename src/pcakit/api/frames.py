@@ -7,12 +7,13 @@ import narwhals as nw
 import numpy as np
 
 from pcakit.api.kinds import column_names
-from pcakit.data.matrix import ArrayMatrix, Matrix
-from pcakit.errors import DataError, listing
+from pcakit.errors import DataError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.roles import assign_roles
 from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
+from pcakit.messages import listing
+from pcakit.passes.matrix import ArrayMatrix, Matrix
 
 
 class _ColumnsMatrix(Matrix):

@@ -13,12 +13,12 @@ from pcakit.api.kinds import column_names, is_sparse, library_of
 from pcakit.api.model import Model
 from pcakit.api.results import collect, write_rows
 from pcakit.api.settings import Settings
-from pcakit.backend.host import Array, Backend
-from pcakit.backend.memory import Budget
-from pcakit.data.source import ROWS, Block, Job, Sweep
 from pcakit.formats.reader import PathLike
 from pcakit.formats.result import Result
 from pcakit.formats.views import joined
+from pcakit.kernels.host import Array, Backend
+from pcakit.kernels.memory import Budget
+from pcakit.passes.source import ROWS, Block, Job, Sweep
 from pcakit.stats.gaps import Filler
 
 

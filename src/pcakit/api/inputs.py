@@ -10,16 +10,17 @@ import numpy as np
 
 from pcakit.api.kinds import as_array, device_matrix, is_frame, library_of
 from pcakit.api.reading import paths_in, read
-from pcakit.backend.host import HOST, Array, Backend
-from pcakit.data.local import LocalSource
-from pcakit.data.matrix import ArrayMatrix, Matrix
-from pcakit.data.source import Block, Job, Source
-from pcakit.errors import DataError, OptionError, counted, listing
+from pcakit.errors import DataError, OptionError
 from pcakit.formats.dataset import VARIETY_ROWS, Dataset, Labels
 from pcakit.formats.options import ReadOptions, positions
 from pcakit.formats.raw import resident_bytes
 from pcakit.formats.reader import read_files
 from pcakit.formats.selection import in_order, spelled_as, with_columns
+from pcakit.kernels.host import HOST, Array, Backend
+from pcakit.messages import counted, listing
+from pcakit.passes.local import LocalSource
+from pcakit.passes.matrix import ArrayMatrix, Matrix
+from pcakit.passes.source import Block, Job, Source
 
 #: A frame up to this size is copied into one array, which makes each pass cheaper.
 _COPIED_BYTES = 2**25
@@ -170,7 +171,7 @@ def _on_device(opened: Input, device: Any) -> Input:
     """The input with its blocks sent through a GPU, unless it lies on one already."""
     source = opened.source
     if device not in (None, "cpu") and source.backend.on_host:
-        from pcakit.backend.device import backend_for
+        from pcakit.kernels.device import backend_for
 
         if not isinstance(source, LocalSource):
             raise OptionError("A Dask collection is fitted on its workers' CPUs. Leave out device=.")

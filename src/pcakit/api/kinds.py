@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend.host import Backend
-from pcakit.data.matrix import ArrayMatrix
 from pcakit.errors import DataError
+from pcakit.kernels.host import Backend
+from pcakit.passes.matrix import ArrayMatrix
 
 
 def library_of(data: Any) -> str:
@@ -59,7 +59,7 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
 
 def as_array(data: Any) -> Any:
     if is_sparse(data):
-        from pcakit.backend.sparse import canonical
+        from pcakit.kernels.sparse import canonical
 
         check_layout(data.shape, data.dtype)
         return canonical(data)
@@ -82,7 +82,7 @@ def _unmasked(data: Any) -> Any:
 
 
 def device_matrix(data: Any, library: str) -> tuple[Backend, ArrayMatrix]:
-    from pcakit.backend.device import CupyBackend, TorchBackend
+    from pcakit.kernels.device import CupyBackend, TorchBackend
 
     if library == "cupy":
         check_layout(data.shape, data.dtype)

@@ -12,15 +12,15 @@ import numpy as np
 
 from pcakit.api.inputs import Input, in_model_order
 from pcakit.api.kinds import as_array, check_layout, is_sparse
-from pcakit.backend.memory import Budget
-from pcakit.data.cluster import DaskSource, read_by_workers
-from pcakit.data.matrix import Matrix
-from pcakit.data.source import Job, Source
 from pcakit.errors import DataError, OptionError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.reader import read_files
 from pcakit.formats.typed import SAMPLE_ROWS
+from pcakit.kernels.memory import Budget
+from pcakit.passes.cluster import DaskSource, read_by_workers
+from pcakit.passes.matrix import Matrix
+from pcakit.passes.source import Job, Source
 
 
 class _Remote(Matrix):
@@ -39,7 +39,7 @@ def dask_input(data: Any, options: ReadOptions, job: Job) -> tuple[Source, Datas
     if isinstance(data._meta, np.ma.MaskedArray):
         data = data.map_blocks(as_array, meta=as_array(data._meta))
     if is_sparse(data._meta):
-        from pcakit.backend.sparse import canonical
+        from pcakit.kernels.sparse import canonical
 
         first = data.blocks[0, 0].compute()
         density = first.nnz / max(first.shape[0] * first.shape[1], 1)

@@ -13,12 +13,13 @@ from pcakit.api.faults import locating_bad_cells
 from pcakit.api.inputs import Input, open_input
 from pcakit.api.kinds import column_names, is_sparse, library_of
 from pcakit.api.results import collect, like_input, write_rows
-from pcakit.backend.host import DOUBLE, HOST, SINGLE, Array, Backend
-from pcakit.data.source import COLUMNS, ROWS, Block, Job, Source, Sweep
-from pcakit.data.view import OutOfRangeError
-from pcakit.errors import DataError, counted
+from pcakit.errors import DataError
 from pcakit.formats.reader import PathLike
 from pcakit.formats.result import Consume, Result
+from pcakit.kernels.host import DOUBLE, HOST, SINGLE, Array, Backend
+from pcakit.messages import counted
+from pcakit.passes.source import COLUMNS, ROWS, Block, Job, Source, Sweep
+from pcakit.passes.view import OutOfRangeError
 from pcakit.stats.gaps import Filler, without_infinity
 from pcakit.stats.meaning import ratio
 from pcakit.stats.projection import Centring, Residuals, Scorer

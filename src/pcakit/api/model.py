@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from pcakit.api.mapping import Mapping
-from pcakit.backend.memory import Budget
-from pcakit.data.moments import HARMLESS_OFFSET
-from pcakit.data.source import Job, Progress
-from pcakit.errors import DataError, OptionError, counted, printable
+from pcakit.errors import DataError, OptionError
 from pcakit.formats.reader import PathLike
+from pcakit.kernels.memory import Budget
+from pcakit.messages import counted, printable
+from pcakit.passes.moments import HARMLESS_OFFSET
+from pcakit.passes.source import Job, Progress
 from pcakit.stats.gaps import Filler
 from pcakit.stats.outliers import Limits
 from pcakit.stats.projection import Centring

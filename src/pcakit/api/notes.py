@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcakit.api.model import Model
-from pcakit.errors import counted, listing
+from pcakit.messages import counted, listing
 
 _NAMED = 8
 

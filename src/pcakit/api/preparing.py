@@ -9,11 +9,11 @@ from pcakit.api import arguments
 from pcakit.api.faults import refuse_bad_cells
 from pcakit.api.inputs import Input
 from pcakit.api.settings import Settings
-from pcakit.data.local import LocalSource
-from pcakit.data.matrix import ArrayMatrix
-from pcakit.data.source import Job, Source
-from pcakit.data.weights import RowWeights
-from pcakit.errors import counted
+from pcakit.messages import counted
+from pcakit.passes.local import LocalSource
+from pcakit.passes.matrix import ArrayMatrix
+from pcakit.passes.source import Job, Source
+from pcakit.passes.weights import RowWeights
 from pcakit.stats.class_means import class_means as means_by_class
 from pcakit.stats.gaps import Filler, observed_means, take_census
 from pcakit.stats.imputation import fit_filler

@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from pcakit.backend.memory import Budget
-from pcakit.data.source import Progress
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions, Selection
 from pcakit.formats.reader import PathLike, read_files
+from pcakit.kernels.memory import Budget
+from pcakit.passes.source import Progress
 
 
 def read(

@@ -8,11 +8,11 @@ import numpy as np
 
 from pcakit.api.inputs import Input
 from pcakit.api.kinds import column_names
-from pcakit.backend.host import Array
-from pcakit.data.source import Source
 from pcakit.formats.output import check_outputs
 from pcakit.formats.result import Consume, Result
 from pcakit.formats.writers import write_table
+from pcakit.kernels.host import Array
+from pcakit.passes.source import Source
 
 
 def collect(

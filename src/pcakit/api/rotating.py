@@ -7,8 +7,8 @@ import numpy as np
 
 from pcakit.api.mapping import Mapping
 from pcakit.api.model import Model, model_of
-from pcakit.data.source import Job
 from pcakit.formats.reader import PathLike
+from pcakit.passes.source import Job
 from pcakit.stats.rotation import rotation_matrix
 
 

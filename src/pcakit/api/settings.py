@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from pcakit.api import arguments
-from pcakit.data.source import Source
-from pcakit.data.view import CentredView
-from pcakit.data.weights import RowWeights
 from pcakit.errors import OptionError
+from pcakit.passes.source import Source
+from pcakit.passes.view import CentredView
+from pcakit.passes.weights import RowWeights
 from pcakit.solvers.goal import Choice, Promise
 from pcakit.solvers.plan import SOLVERS
 from pcakit.stats import outliers

@@ -11,6 +11,7 @@ from pcakit.cli.parser import parse
 from pcakit.cli.session import open_session
 from pcakit.cli.terminal import prepare_streams, tell
 from pcakit.errors import OptionError, PCAError
+from pcakit.messages import spelled_for_command
 
 _COMMANDS = {
     "fit": fitting.fit,
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Being told to stop then removes half-written files, as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with open_session(options) as session:
+        with spelled_for_command(), open_session(options) as session:
             _COMMANDS[options.command](session)
         sys.stdout.flush()
     except PCAError as error:

@@ -13,10 +13,10 @@ from pcakit.api.storage import load
 from pcakit.cli import pictures, summary
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, show_json, table, tell
-from pcakit.errors import counted
 from pcakit.formats.dataset import Labels
 from pcakit.formats.result import Result
 from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+from pcakit.messages import counted
 
 _LISTED = 20
 

@@ -32,7 +32,7 @@ def fit(session: Session) -> None:
     class_file = [Path(options.class_means)] if options.class_means else []
     session.check_outputs([*outputs, *((path, pictures.FORMATS) for _, path in plots)], class_file)
     if options.device not in (None, "cpu"):
-        from pcakit.backend.device import backend_for
+        from pcakit.kernels.device import backend_for
 
         backend_for(options.device)  # a missing GPU is told before a long read
 

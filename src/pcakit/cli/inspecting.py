@@ -5,8 +5,9 @@ from typing import Any
 from pcakit.cli import summary
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, show_json
-from pcakit.errors import UndecidedError, listing
+from pcakit.errors import UndecidedError
 from pcakit.formats.reader import list_variables, read_files
+from pcakit.messages import listing
 
 
 def inspect(session: Session) -> None:

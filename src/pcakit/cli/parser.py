@@ -85,6 +85,11 @@ def _add_analysis(parser: argparse.ArgumentParser, count: bool = True) -> None:
     add("--weights", metavar="COLUMN", help="of the rows")
     add("--column-weights", type=_numbers, metavar="W,W,...", help="one for each column")
     add("--class-means", metavar="COLUMN|FILE", help="take the axes from the means of these classes")
+    add(
+        "--robust",
+        action=argparse.BooleanOptionalAction,
+        help="leave out grossly outlying rows, as --limits does",
+    )
     add("--solver", choices=("auto", *SOLVERS), default="auto")
     add("--tol", type=float, help="a relative error to accept, for speed")
     add("--seed", type=int, default=0, help="for the Krylov start, parallel analysis and cross-validation")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend.memory import Budget
 from pcakit.cli import summary
 from pcakit.cli.findings import SHOWN, Findings
 from pcakit.formats.dataset import Labels
@@ -16,6 +15,7 @@ from pcakit.formats.output import replacing
 from pcakit.formats.result import Result
 from pcakit.formats.workbook_writer import write_workbook
 from pcakit.formats.writers import check_capacity
+from pcakit.kernels.memory import Budget
 
 RESULT_FORMATS = (".xlsx", ".mat")
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from pcakit.api.inputs import Input, in_model_order, open_input
-from pcakit.backend.memory import Budget
 from pcakit.cli.terminal import ProgressBar
-from pcakit.data.source import Job
 from pcakit.errors import OptionError
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.output import check_format, check_outputs
 from pcakit.formats.reader import read_files
+from pcakit.kernels.memory import Budget
+from pcakit.passes.source import Job
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def open_session(options: argparse.Namespace) -> Iterator[Session]:
                 raise OptionError('--scheduler needs Dask. Install pcakit with its extra: pip install ".[dask]".')
             if getattr(options, "device", None) not in (None, "cpu"):
                 raise OptionError("--scheduler and --device cannot be used together.")
-            from pcakit.data.cluster import connected
+            from pcakit.passes.cluster import connected
 
             stack.enter_context(connected(options.scheduler))
         yield Session(options, job)

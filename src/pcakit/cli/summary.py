@@ -12,8 +12,8 @@ from pcakit.api.notes import on_the_variances
 from pcakit.api.rotating import Rotation
 from pcakit.cli.findings import SHOWN, Findings
 from pcakit.cli.terminal import table
-from pcakit.errors import counted
 from pcakit.formats.dataset import Dataset
+from pcakit.messages import counted
 from pcakit.stats.meaning import largest
 
 _BAR = 30

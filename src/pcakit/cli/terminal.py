@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pcakit.errors import printable
+from pcakit.messages import printable
 
 #: Stand-ins for pcakit's own symbols. A user's characters that the encoding lacks are shown as escapes.
 _PLAIN = {"×": "x", "²": "2", "χ": "chi", "█": "#", "…": "...", "−": "-", "–": "-", "±": "+-", "η": "eta"}

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pcakit.backend.host import DOUBLE
-from pcakit.data.matrix import Matrix
 from pcakit.errors import DataError
 from pcakit.formats.arrow_files import Feather, Parquet, flat, in_groups, is_list
 from pcakit.formats.cells import Cell
@@ -21,6 +19,8 @@ from pcakit.formats.raw import Spool
 from pcakit.formats.roles import assign_roles, counts_rows
 from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 from pcakit.formats.views import joined
+from pcakit.kernels.host import DOUBLE
+from pcakit.passes.matrix import Matrix
 
 _BATCH_ENTRIES = 2**20
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.data.matrix import Matrix
 from pcakit.errors import FileError
 from pcakit.formats.damage import reading
 from pcakit.formats.views import Transposed, joined
+from pcakit.passes.matrix import Matrix
 
 #: Columns are picked out of pieces of about this many stored entries.
 _PIECE_ENTRIES = 2**21

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pcakit.data.matrix import Matrix
-from pcakit.errors import DataError, UndecidedError, printable
+from pcakit.errors import DataError, UndecidedError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.views import Selected, Transposed
+from pcakit.messages import printable
+from pcakit.passes.matrix import Matrix
 
 #: How deep structs and groups may nest.
 MOST_DEPTH = 32

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pcakit.errors import FileError, MemoryBudgetError, PCAError, printable
+from pcakit.errors import FileError, MemoryBudgetError, PCAError
+from pcakit.messages import printable
 
 
 @contextmanager

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.data.matrix import Matrix
-from pcakit.errors import DataError, counted, listing, printable
+from pcakit.errors import DataError
 from pcakit.formats.options import Selection, positions, terms
+from pcakit.messages import counted, listing, printable
+from pcakit.passes.matrix import Matrix
 
 #: Labels beyond this many bytes wait in a temporary file.
 _LABEL_MEMORY = 2**23

@@ -9,7 +9,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pcakit.data.matrix import Matrix
 from pcakit.errors import FileError
 from pcakit.formats import single_cell
 from pcakit.formats.compressed import compressed
@@ -18,6 +17,7 @@ from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.mat5 import OPAQUE_REMEDY
 from pcakit.formats.options import ReadOptions
+from pcakit.passes.matrix import Matrix
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 _PANDAS_BLOCK = re.compile(r"/block\d+_values$")

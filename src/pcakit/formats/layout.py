@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.errors import DataError, listing
+from pcakit.errors import DataError
 from pcakit.formats.cells import Cell, Kind, either_number, kind
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.roles import is_count
 from pcakit.formats.totals import MAYBE_SUMMARY, SUMMARY
+from pcakit.messages import listing
 
 #: Words that stand for a value. A row of them is data gone wrong, not a row of units.
 _PLACEHOLDER = re.compile(r"[-–—.x*]{1,2}|n\.?[da]\.?|missing|err(or)?|#.+|[<>].+", re.IGNORECASE)

@@ -15,7 +15,6 @@ from typing import IO
 
 import numpy as np
 
-from pcakit.data.matrix import ArrayMatrix, Matrix
 from pcakit.errors import FileError
 from pcakit.formats.compressed import compressed
 from pcakit.formats.container import MOST_DEPTH, Variable, array_variable, folded
@@ -23,6 +22,7 @@ from pcakit.formats.damage import require_bytes
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import RawMatrix, Spool
+from pcakit.passes.matrix import ArrayMatrix, Matrix
 
 OPAQUE_REMEDY = "In MATLAB, save numbers (table2array, cell2mat), or export a table with writetable."
 
@@ -204,7 +204,7 @@ def _sparse(element: _Element, place: int, shape: tuple[int, ...], flags: int, o
 def version_4_variables(path: Path, options: ReadOptions) -> list[Variable]:
     import scipy.io
 
-    from pcakit.backend.sparse import canonical
+    from pcakit.kernels.sparse import canonical
 
     options.budget.require(2 * path.stat().st_size, "A version 4 file", "In MATLAB, save it with -v7.3.")
 

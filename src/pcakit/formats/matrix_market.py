@@ -6,7 +6,6 @@ from typing import IO
 
 import numpy as np
 
-from pcakit.data.matrix import ArrayMatrix
 from pcakit.errors import FileError
 from pcakit.formats.container import Variable
 from pcakit.formats.damage import require_bytes
@@ -15,6 +14,7 @@ from pcakit.formats.options import ReadOptions
 from pcakit.formats.single_cell import with_names
 from pcakit.formats.streams import is_gzipped, open_bytes
 from pcakit.formats.views import Transposed
+from pcakit.passes.matrix import ArrayMatrix
 
 #: The most that gzip can shrink a file.
 _GZIP_RATIO = 1032
@@ -36,7 +36,7 @@ class _Guarded:
 def variables(path: Path, options: ReadOptions) -> list[Variable]:
     import scipy.io
 
-    from pcakit.backend.sparse import canonical
+    from pcakit.kernels.sparse import canonical
 
     with open_bytes(path) as file:
         rows, columns, entries, _, field, _ = scipy.io.mminfo(_Guarded(file))

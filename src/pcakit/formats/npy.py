@@ -8,8 +8,6 @@ from typing import IO
 
 import numpy as np
 
-from pcakit.backend.memory import Budget
-from pcakit.data.matrix import ArrayMatrix, Matrix
 from pcakit.errors import FileError
 from pcakit.formats.compressed import compressed
 from pcakit.formats.container import Variable, array_variable, folded
@@ -17,6 +15,8 @@ from pcakit.formats.damage import require_bytes
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import RawMatrix, Spool
+from pcakit.kernels.memory import Budget
+from pcakit.passes.matrix import ArrayMatrix, Matrix
 
 _COPY_BYTES = 2**22
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pcakit.data.matrix import Matrix
 from pcakit.errors import FileError
 from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Variable, array_variable, folded
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
+from pcakit.passes.matrix import Matrix
 
 _DTYPES = {"matrix": "float64", "float matrix": "float32", "bool matrix": "uint8"} | {
     f"{sign}int{bits} matrix": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)

@@ -7,9 +7,10 @@ from numbers import Integral
 
 import numpy as np
 
-from pcakit.backend.memory import Budget
-from pcakit.data.source import Progress
-from pcakit.errors import DataError, OptionError, listing
+from pcakit.errors import DataError, OptionError
+from pcakit.kernels.memory import Budget
+from pcakit.messages import listing
+from pcakit.passes.source import Progress
 
 #: Names and 1-based numbers or ranges ("mass,3-11"), a list of those, or a Python slice.
 Selection = str | int | slice | Iterable[str | int | slice]

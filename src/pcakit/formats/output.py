@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from pcakit.errors import FileError, OptionError, PCAError, printable
+from pcakit.errors import FileError, OptionError, PCAError
+from pcakit.messages import printable
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from typing import IO
 
 import numpy as np
 
-from pcakit.backend.memory import Budget
-from pcakit.data.matrix import ArrayMatrix, Matrix
 from pcakit.errors import FileError
 from pcakit.formats.damage import reading, require_bytes
 from pcakit.formats.views import Transposed
+from pcakit.kernels.memory import Budget
+from pcakit.passes.matrix import ArrayMatrix, Matrix
 
 #: Reading and discarding this many bytes costs about as much as one more read.
 _SKIPPED_BYTES = 8192

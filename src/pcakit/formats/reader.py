@@ -11,7 +11,6 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from pcakit.data.matrix import ArrayMatrix
 from pcakit.errors import DataError, FileError, OptionError
 from pcakit.formats.container import OCTAVE_REMEDY, Variable, read_container, sibling_labels
 from pcakit.formats.damage import reading
@@ -19,6 +18,7 @@ from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.selection import stacked, transposed, with_columns, with_rows
 from pcakit.formats.streams import is_gzipped, open_bytes
+from pcakit.passes.matrix import ArrayMatrix
 
 PathLike = str | os.PathLike[str]
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.data.matrix import Matrix
-from pcakit.errors import DataError, listing
+from pcakit.errors import DataError
 from pcakit.formats.dataset import Dataset, Labels, unique_names
 from pcakit.formats.options import ReadOptions, Selection, positions, terms
+from pcakit.messages import listing
+from pcakit.passes.matrix import Matrix
 
 _UNNAMED = re.compile(r"(Unnamed: ?\d+|__index_level_\d+__)?")
 

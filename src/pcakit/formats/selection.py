@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcakit.errors import DataError, listing, printable
+from pcakit.errors import DataError
 from pcakit.formats.cells import either_number
 from pcakit.formats.dataset import Dataset, Labels, unique_names
 from pcakit.formats.options import ReadOptions, positions, terms
 from pcakit.formats.views import Selected, Stacked, Transposed
+from pcakit.messages import listing, printable
 
 
 def transposed(dataset: Dataset) -> Dataset:

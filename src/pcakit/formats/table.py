@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE
-from pcakit.errors import DataError, counted, listing
+from pcakit.errors import DataError
 from pcakit.formats.cells import Kind, either_number, holds_numbers, is_percentage, number_style
 from pcakit.formats.dataset import Dataset, Labels, LabelSpool
 from pcakit.formats.layout import Row, find_layout, name_of
@@ -17,6 +16,8 @@ from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
 from pcakit.formats.roles import assign_roles, counts_rows, stray_word
 from pcakit.formats.totals import MOST_SEARCHED_CELLS, refuse_sums
+from pcakit.kernels.host import DOUBLE
+from pcakit.messages import counted, listing
 
 #: The layout and the columns' kinds are judged from the first rows: this many cells, or this many rows if more.
 _HEAD_CELLS, _HEAD_ROWS = 20_000, 8

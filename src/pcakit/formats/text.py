@@ -11,7 +11,6 @@ from typing import IO, NamedTuple
 import chardet
 import numpy as np
 
-from pcakit.backend import threads
 from pcakit.errors import DataError, FileError
 from pcakit.formats.cells import MISSING
 from pcakit.formats.damage import reading
@@ -21,6 +20,7 @@ from pcakit.formats.layout import without_footer
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.streams import is_gzipped, open_bytes
 from pcakit.formats.table import Batch, Table, take_head
+from pcakit.kernels import threads
 
 #: The longest line, in characters: room for three million numbers.
 MOST_LINE = 2**26

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.data.matrix import Matrix
+from pcakit.passes.matrix import Matrix
 
 #: Scattered rows and columns are picked out of rectangles of about this many entries.
 _SPAN_ENTRIES = 2**21

@@ -5,8 +5,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from pcakit.backend.memory import Budget
 from pcakit.errors import FileError
+from pcakit.kernels.memory import Budget
 
 #: The most that a workbook may unpack to: about 50 million cells.
 MOST_UNPACKED = 2 * 10**9

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend.memory import Budget
-from pcakit.errors import FileError, printable
+from pcakit.errors import FileError
 from pcakit.formats.dataset import unique_names
 from pcakit.formats.mat_writer import label_cells, write_mat
 from pcakit.formats.output import check_format, replacing
 from pcakit.formats.result import Result, as_arrow, label_text
 from pcakit.formats.text_writer import write_text
 from pcakit.formats.workbook_writer import write_workbook
+from pcakit.kernels.memory import Budget
+from pcakit.messages import printable
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 _MAT_BYTES = 2**31 - 2**10

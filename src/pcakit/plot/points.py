@@ -10,9 +10,9 @@ import numpy as np
 from pcakit.api.inputs import Input
 from pcakit.api.kinds import host_vector
 from pcakit.api.model import Model
-from pcakit.data.source import Job
 from pcakit.errors import DataError
 from pcakit.formats.selection import in_order
+from pcakit.passes.source import Job
 
 #: More groups than this cannot be told apart; the smallest are put together.
 MOST_GROUPS = 12

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
 from pcakit.api.model import Model
-from pcakit.errors import OptionError, counted, printable
+from pcakit.errors import OptionError
+from pcakit.messages import counted, printable
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart; shapes back them up.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#B8A800")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, SINGLE, Array
-from pcakit.backend.lapack import Keep
-from pcakit.data.moments import EPS
+from pcakit.kernels.host import DOUBLE, SINGLE, Array
+from pcakit.kernels.lapack import Keep
+from pcakit.passes.moments import EPS
 from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Promise, Solution
 from pcakit.solvers.lanczos import Lanczos, Pace
 from pcakit.solvers.rounding import squaring_error, unsquared_residual

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend import lapack
-from pcakit.backend.host import DOUBLE, SINGLE
-from pcakit.data.view import COLUMNS, ROWS
+from pcakit.kernels import lapack
+from pcakit.kernels.host import DOUBLE, SINGLE
+from pcakit.passes.view import COLUMNS, ROWS
 from pcakit.solvers import cross_product, krylov, svd
 from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Solution
 from pcakit.solvers.plan import Problem, Route, plan

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, SINGLE, Array
-from pcakit.data.moments import EPS
-from pcakit.data.view import CentredView
+from pcakit.kernels.host import DOUBLE, SINGLE, Array
+from pcakit.passes.moments import EPS
+from pcakit.passes.view import CentredView
 
 #: A singular value at most this share of the largest is past the rank.
 RANK_FLOOR = 50 * EPS

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, SINGLE
-from pcakit.data.moments import EPS
+from pcakit.kernels.host import DOUBLE, SINGLE
+from pcakit.passes.moments import EPS
 from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Promise, Solution
 from pcakit.solvers.lanczos import DOUBLE_NOISE, Lanczos, Pace, Ritz
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import Array, Backend, Rates
-from pcakit.backend.memory import Budget
-from pcakit.data.moments import EPS
 from pcakit.errors import ConvergenceError
+from pcakit.kernels.host import Array, Backend, Rates
+from pcakit.kernels.memory import Budget
+from pcakit.passes.moments import EPS
 from pcakit.solvers.goal import Abandoned, Promise
 
 #: Residuals stop falling near this share of the largest eigenvalue.

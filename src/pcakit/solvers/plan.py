@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import Rates
-from pcakit.backend.memory import Budget
-from pcakit.data.view import COLUMNS, ROWS
+from pcakit.kernels.host import Rates
+from pcakit.kernels.memory import Budget
+from pcakit.passes.view import COLUMNS, ROWS
 from pcakit.solvers.cross_product import iterates
 from pcakit.solvers.lanczos import PROBE_STEPS, Pace, basis_rows
 

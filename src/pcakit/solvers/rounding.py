@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pcakit.backend.host import Array
-from pcakit.data.moments import EPS
+from pcakit.kernels.host import Array
+from pcakit.passes.moments import EPS
 from pcakit.solvers.goal import RANK_FLOOR
 
 # Multiples of eps. tests/test_promise.py holds them against data chosen to round badly.

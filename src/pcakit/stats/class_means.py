@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, Backend
-from pcakit.data.moments import shift_from
-from pcakit.data.source import COLUMNS, ROWS, Block, Source, Sweep
-from pcakit.data.view import OutOfRangeError
+from pcakit.kernels.host import DOUBLE, Backend
+from pcakit.passes.moments import shift_from
+from pcakit.passes.source import COLUMNS, ROWS, Block, Source, Sweep
+from pcakit.passes.view import OutOfRangeError
 
 #: The sums of the classes that a part has met, by class and first column.
 Sums = dict[tuple[int, int], np.ndarray]

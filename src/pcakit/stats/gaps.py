@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, Array, Backend
-from pcakit.data.moments import HARMLESS_OFFSET
-from pcakit.data.source import COLUMNS, ROWS, Block, Source, Sweep
-from pcakit.data.view import OutOfRangeError
+from pcakit.kernels.host import DOUBLE, Array, Backend
+from pcakit.passes.moments import HARMLESS_OFFSET
+from pcakit.passes.source import COLUMNS, ROWS, Block, Source, Sweep
+from pcakit.passes.view import OutOfRangeError
 from pcakit.stats.projection import Centring, Scorer
 
 MISSING = ("error", "drop", "mean", "impute")

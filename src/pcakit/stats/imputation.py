@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE
-from pcakit.data.source import Source
-from pcakit.data.view import CentredView
 from pcakit.errors import ConvergenceError
+from pcakit.kernels.host import DOUBLE
+from pcakit.passes.source import Source
+from pcakit.passes.view import CentredView
 from pcakit.solvers.decompose import decompose
 from pcakit.solvers.goal import Choice, Count, Goal, Promise
 from pcakit.stats.gaps import Filler

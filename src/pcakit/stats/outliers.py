@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import HOST
-from pcakit.data.source import Block, Source
-from pcakit.data.view import CentredView, OutOfRangeError
-from pcakit.data.weights import RowWeights
 from pcakit.errors import DataError
+from pcakit.kernels.host import HOST
+from pcakit.passes.source import Block, Source
+from pcakit.passes.view import CentredView, OutOfRangeError
+from pcakit.passes.weights import RowWeights
 from pcakit.solvers.decompose import decompose
 from pcakit.solvers.goal import Choice, Count, Goal
 from pcakit.stats.meaning import largest, ratio

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, Array, Backend
-from pcakit.data.moments import HARMLESS_OFFSET, storable
-from pcakit.data.source import COLUMNS, ROWS, Block, Sweep
-from pcakit.data.view import CentredView
+from pcakit.kernels.host import DOUBLE, Array, Backend
+from pcakit.passes.moments import HARMLESS_OFFSET, storable
+from pcakit.passes.source import COLUMNS, ROWS, Block, Sweep
+from pcakit.passes.view import CentredView
 
 
 class Centring(NamedTuple):

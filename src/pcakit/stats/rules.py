@@ -4,8 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 
-from pcakit.data.view import CentredView
 from pcakit.errors import DataError
+from pcakit.passes.view import CentredView
 from pcakit.solvers.goal import Choice
 
 _DRAWS, _PERCENTILE = 100, 95

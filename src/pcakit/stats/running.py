@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pcakit.backend import lapack
-from pcakit.data.source import ROWS, Source
-from pcakit.data.view import CentredView
-from pcakit.data.weights import RowWeights
+from pcakit.kernels import lapack
+from pcakit.passes.source import ROWS, Source
+from pcakit.passes.view import CentredView
+from pcakit.passes.weights import RowWeights
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, Array
+from pcakit.kernels.host import DOUBLE, Array
 
 EPS = float(np.finfo(DOUBLE).eps)
 #: An offset whose square is within this many variances costs under one digit, and is left alone.

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, SINGLE, Array
-from pcakit.data.kernels import OutOfRangeError
-from pcakit.data.measured import CACHED_ENTRIES, MeasuredSource
-from pcakit.data.source import COLUMNS, ROWS, Sweep
+from pcakit.kernels.host import DOUBLE, SINGLE, Array
+from pcakit.passes.kernels import OutOfRangeError
+from pcakit.passes.measured import CACHED_ENTRIES, MeasuredSource
+from pcakit.passes.source import COLUMNS, ROWS, Sweep
 
 __all__ = ["COLUMNS", "ROWS", "CentredView", "OutOfRangeError"]
 

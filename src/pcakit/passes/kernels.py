@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, Array, Backend
-from pcakit.data.moments import centred_squares, column_factors, shift_from
-from pcakit.data.source import COLUMNS, ROWS, Block
 from pcakit.errors import DataError
+from pcakit.kernels.host import DOUBLE, Array, Backend
+from pcakit.passes.moments import centred_squares, column_factors, shift_from
+from pcakit.passes.source import COLUMNS, ROWS, Block
 
 #: A block of columns takes its shift from at least this many rows, and at least this share of them.
 _SHIFT_ROWS, _SHIFT_SHARE = 32, 1 / 16

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend import threads
 from pcakit.errors import ConvergenceError
+from pcakit.kernels import threads
 
 #: From the falling eigenvalues, how many eigenvectors are wanted.
 Keep = Callable[[np.ndarray], int]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, SINGLE, Array
-from pcakit.data.kernels import Kernels, OutOfRangeError, Part
-from pcakit.data.moments import HARMLESS_OFFSET, Moments, centred_squares, column_factors, shift_from
-from pcakit.data.source import COLUMNS, ROWS, Block, Source, Sweep
-from pcakit.data.weights import RowWeights
+from pcakit.kernels.host import DOUBLE, SINGLE, Array
+from pcakit.passes.kernels import Kernels, OutOfRangeError, Part
+from pcakit.passes.moments import HARMLESS_OFFSET, Moments, centred_squares, column_factors, shift_from
+from pcakit.passes.source import COLUMNS, ROWS, Block, Source, Sweep
+from pcakit.passes.weights import RowWeights
 
 #: A tile of this many entries stays in a core's own cache.
 CACHED_ENTRIES = 2**17

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from pcakit.backend.host import Array, Backend
-from pcakit.backend.memory import Budget
+from pcakit.kernels.host import Array, Backend
+from pcakit.kernels.memory import Budget
 
 Result = TypeVar("Result")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend import lapack
+from pcakit.kernels import lapack
 
 #: An array of whichever library the backend uses.
 Array = Any

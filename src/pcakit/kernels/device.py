@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend import lapack
-from pcakit.backend.host import DOUBLE, Array, Backend, Rates
 from pcakit.errors import OptionError, PCAError
+from pcakit.kernels import lapack
+from pcakit.kernels.host import DOUBLE, Array, Backend, Rates
 
 #: From the H100's data sheet, discounted; not measured.
 _GPU_RATES = Rates(

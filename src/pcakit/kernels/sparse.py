@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from pcakit.backend.host import DOUBLE, HOST, Array, Backend, Rates
+from pcakit.kernels.host import DOUBLE, HOST, Array, Backend, Rates
 
 #: Above this density, BLAS on the dense tile beats a sparse product.
 DENSE_PRODUCT_DENSITY = 0.06

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.backend import threads
-from pcakit.backend.host import HOST, Array, Backend
-from pcakit.data.matrix import ArrayMatrix, Matrix
-from pcakit.data.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
+from pcakit.kernels import threads
+from pcakit.kernels.host import HOST, Array, Backend
+from pcakit.passes.matrix import ArrayMatrix, Matrix
+from pcakit.passes.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
 
 #: Below this many entries, starting threads costs more than they save.
 _SMALL_ENTRIES = 60_000
@@ -37,7 +37,7 @@ class LocalSource(Source):
         self.backend = backend
         self._entries = matrix.shape[0] * matrix.shape[1]
         if matrix.nonzeros is not None:
-            from pcakit.backend.sparse import SparseBackend
+            from pcakit.kernels.sparse import SparseBackend
 
             self.backend = SparseBackend(matrix.nonzeros / max(self._entries, 1))
         if not matrix.in_memory:

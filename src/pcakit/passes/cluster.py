@@ -15,10 +15,10 @@ import dask.array
 import numpy as np
 from dask.callbacks import Callback
 
-from pcakit.backend.host import HOST, Array
-from pcakit.data.matrix import Matrix
-from pcakit.data.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
 from pcakit.errors import PCAError
+from pcakit.kernels.host import HOST, Array
+from pcakit.passes.matrix import Matrix
+from pcakit.passes.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
 
 _MERGED_AT_ONCE = 4
 _CHUNK_BYTES = 2**27
@@ -36,7 +36,7 @@ class DaskSource(Source):
         self.job = job
         self.backend = HOST
         if density is not None:
-            from pcakit.backend.sparse import SparseBackend
+            from pcakit.kernels.sparse import SparseBackend
 
             self.backend = SparseBackend(density)
         self.fetch_time = self.dtype.itemsize / _FETCH_RATE

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from pcakit.backend.host import DOUBLE, Array, Backend
-from pcakit.data.source import COLUMNS, ROWS, Block, Source, Sweep
+from pcakit.kernels.host import DOUBLE, Array, Backend
+from pcakit.passes.source import COLUMNS, ROWS, Block, Source, Sweep
 
 
 def in_own_units(source: Source) -> tuple[Source, np.ndarray]:
