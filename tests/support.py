@@ -39,7 +39,7 @@ def standardised(data, center=True, scale=False, weights=None):
         deviation = np.sqrt((values**2).sum(axis=0))
         deviation[deviation == 0] = 1
         values, size = values / deviation, size / deviation
-    return values.astype(float), size.astype(float)
+    return values, size.astype(float)
 
 
 def assert_keeps_promise(model, data, **options):
@@ -47,18 +47,23 @@ def assert_keeps_promise(model, data, **options):
     single = data.dtype.kind == "f" and data.itemsize <= 4
     variance_error, residual_error = (1e-4, 1e-3) if single else (1e-9, 1e-6)
     assert model.components.dtype == model.explained_variance.dtype == (np.float32 if single else np.float64)
-    z, size = standardised(data, **options)
+    precise, size = standardised(data, **options)
+    z = precise.astype(float)
     _, exact, exact_axes = np.linalg.svd(z, full_matrices=False)
     axes, variances = model.components.astype(float), model.explained_variance.astype(float)
     count, largest = len(axes), exact[0]
     exact = exact[:count]
     stored_eps = np.finfo(data.dtype).eps if data.dtype.kind == "f" else 0
-    floor = np.maximum(50 * EPS * largest, stored_eps * np.linalg.norm(exact_axes[:count] * size, axis=1))
+    rounding = np.minimum(stored_eps * np.linalg.norm(exact_axes[:count] * size, axis=1), 1e-2 * largest)
+    floor = np.maximum(50 * EPS * largest, rounding)
     real = exact > 1.5 * floor
 
     assert (np.abs(np.sqrt(variances) - exact) <= variance_error / 2 * exact + 50 * EPS * largest)[real].all()
     assert (np.sqrt(variances[~real]) <= 3 * floor.max(initial=0)).all()
-    residuals = np.linalg.norm(axes @ z.T @ z - variances[:, None] * axes, axis=1)
+    # Extended precision has no BLAS, so only small problems get it.
+    matrix = precise if z.size * count < 5e6 else z
+    residuals = np.linalg.norm((axes @ matrix.T @ matrix - variances[:, None] * axes).astype(float), axis=1)
+    assert (residuals <= model.run.residual * variances)[variances > 0].all(), "run.residual understates"
     allowed = residual_error * variances + 50 * np.finfo(model.components.dtype).eps * largest**2
     assert (residuals <= allowed)[real].all()
     np.testing.assert_allclose(axes @ axes.T, np.eye(count), atol=2e-5 if single else 1e-10)

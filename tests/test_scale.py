@@ -18,9 +18,13 @@ from timing import peak_allocated
 
 import pcakit
 from pcakit.kernels import memory
-from pcakit.kernels.host import Rates
+from pcakit.passes.centred import Centred
+from pcakit.passes.local import LocalSource
 from pcakit.passes.matrix import ArrayMatrix, Matrix
-from pcakit.solvers.plan import Problem, plan
+from pcakit.passes.source import Job
+from pcakit.solvers.choice import Count
+from pcakit.solvers.goal import Goal, Promise
+from pcakit.solvers.plan import plan
 
 
 class Counting(Matrix):
@@ -148,8 +152,9 @@ def test_fits_at_once_agree_and_restore_the_thread_limits(limit):
     ],
 )
 def test_the_plan(shape, count, size, solver):
-    route = plan(Problem(shape, count, False, Rates(), 0.0, memory.Budget(size)))
-    assert route.solver == solver
+    source = LocalSource(ArrayMatrix(np.broadcast_to(0.5, shape)), Job(memory.Budget(size)))
+    route = plan(Goal(Centred(source), Count(count), Promise.for_input(source.dtype)), count)
+    assert (route.solver.name, source.job.passes) == (solver, 0)
     assert ("memory" in route.reason) == (size == "250MB")
 
 

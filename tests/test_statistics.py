@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from support import IRIS, SOLVERS, aligned, assert_keeps_promise, decaying
 
 import pcakit
-from pcakit.stats import imputation
-from pcakit.stats.rules import omega
+from pcakit.fitting import imputation
+from pcakit.solvers.rules import omega
 
 
 def planted(rows, columns, rank, rng, noise=1.0):

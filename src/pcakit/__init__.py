@@ -8,21 +8,20 @@ array([7.5413])
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pcakit.api.checking import Check, check
-from pcakit.api.choosing import choose
-from pcakit.api.describing import Description, describe
-from pcakit.api.fitting import fit
-from pcakit.api.imputing import impute
-from pcakit.api.model import Model
-from pcakit.api.reading import read
-from pcakit.api.rotating import Rotation, rotate
-from pcakit.api.storage import load
 from pcakit.errors import ConvergenceError, DataError, FileError, MemoryBudgetError, OptionError, PCAError
+from pcakit.fitting.fit import fit
 from pcakit.formats.dataset import Dataset
+from pcakit.inputs.reading import read
+from pcakit.model.model import Model, load
+from pcakit.stats.check import Check, check
+from pcakit.stats.choose import choose
+from pcakit.stats.describe import Description, describe
+from pcakit.stats.impute import impute
+from pcakit.stats.rotation import Rotation, rotate
 
 if TYPE_CHECKING:
     from pcakit import matlab, plot
-    from pcakit.estimator import PCA
+    from pcakit.estimators.pca import PCA
     from pcakit.page import report
 
 __version__ = "0.1.0"
@@ -53,7 +52,7 @@ __all__ = [
 ]
 
 #: These stand on scikit-learn and matplotlib, which take a second to load.
-_LAZY = {"PCA": "estimator", "report": "page"}
+_LAZY = {"PCA": "estimators.pca", "report": "page"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,16 +4,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcakit.api import arguments
-from pcakit.api.fitting import Fitted, fit, fit_input
-from pcakit.api.imputing import impute
-from pcakit.api.inputs import open_input
-from pcakit.api.settings import Settings
 from pcakit.errors import DataError, OptionError
-from pcakit.kernels.host import DOUBLE, HOST
+from pcakit.fitting.fit import Fitted, fit, fit_rows
+from pcakit.fitting.rows import Rows as FittedRows
+from pcakit.fitting.settings import Settings, one_of
+from pcakit.inputs.faults import locating_bad_cells
+from pcakit.inputs.opening import open_input
+from pcakit.inputs.per_row import checked_weights, matched
+from pcakit.kernels import lapack
+from pcakit.kernels.host import COLUMNS, DOUBLE, HOST, ratio
+from pcakit.passes.blockwise import Treatment
+from pcakit.passes.census import observed_means
+from pcakit.passes.centred import Origin
 from pcakit.passes.source import Job
 from pcakit.solvers.decompose import flip_to_positive_peaks
-from pcakit.stats.meaning import ratio
+from pcakit.stats.impute import impute
 
 __all__ = ["fastpca", "pca", "pcacov", "pcares"]
 
@@ -60,15 +65,16 @@ def pca(
     regularised iterative PCA with `NumComponents` components.
     """
     Algorithm, Rows = str(Algorithm).lower(), str(Rows).lower()
-    arguments.one_of("Algorithm", Algorithm, ("svd", "eig", "als"))
-    arguments.one_of("Rows", Rows, ("complete", "pairwise", "all"))
-    Weights = arguments.by_label(Weights, X.index if hasattr(X, "iloc") else None)
-    VariableWeights = arguments.by_label(VariableWeights, X.columns if hasattr(X, "iloc") else None)
+    one_of("Algorithm", Algorithm, ("svd", "eig", "als"))
+    one_of("Rows", Rows, ("complete", "pairwise", "all"))
+    if hasattr(X, "iloc"):
+        Weights = matched(Weights, [X.index], "Weights")
+        VariableWeights = matched(VariableWeights, [X.columns], "VariableWeights", "column")
     Centered, Economy, X = _flag("Centered", Centered), _flag("Economy", Economy), _matrix(X)
     rows, columns = X.shape
     if NumComponents is not None and not (isinstance(NumComponents, int | np.integer) and 0 < NumComponents <= columns):
         raise OptionError(f"NumComponents must be a whole number from 1 to {columns}, not {NumComponents!r}.")
-    weights = None if Weights is None else arguments.checked_weights(Weights, rows, "Weights", "row")
+    weights = None if Weights is None else checked_weights(Weights, rows, "Weights", "row")
     complete = ~np.isnan(X).any(axis=1)
     if Rows == "all" and Algorithm != "als" and not complete.all():
         raise DataError(f"Row {np.argmin(complete) + 1} holds NaN, which Rows='all' refuses. Use Rows='complete'.")
@@ -91,8 +97,9 @@ def pca(
         else:
             freedom = int(complete.sum()) - Centered
             kept_weights = None if weights is None else weights[complete]
-            axes, _, squares, _ = _complete(centred[complete], False, kept_weights, None, complete.sum())
-            latent = squares / freedom * _above_rounding(squares, axes * roots, X[complete], kept_weights)
+            origin = Origin(mu * roots, 0.0, X.dtype)
+            axes, _, squares, _ = _complete(centred[complete], False, kept_weights, None, complete.sum(), origin)
+            latent = squares / freedom
         score = centred @ axes.T
 
     count = min(freedom, columns)
@@ -101,7 +108,7 @@ def pca(
     tsquared = score**2 @ ratio(np.ones(1), latent)
     if not Economy and count < columns:
         Job().budget.require(24 * columns**2, "Economy=False", "Leave Economy on.")
-        axes = _completed(axes, columns)
+        axes = lapack.completed(axes, columns)
         score = np.column_stack([score, np.outer(0 * tsquared, np.zeros(columns - count))])
         latent, explained = (np.pad(values, (0, columns - count)) for values in (latent, explained))
     coeff = axes[:NumComponents] / roots
@@ -147,7 +154,7 @@ def fastpca(A: Any, k: int) -> FastPCAResult:
 def _flag(name: str, value: object) -> bool:
     """MATLAB also takes "on" and "off"."""
     if isinstance(value, str):
-        arguments.one_of(name, value.lower(), ("on", "off"))
+        one_of(name, value.lower(), ("on", "off"))
         return value.lower() == "on"
     return bool(value)
 
@@ -162,65 +169,56 @@ def _matrix(X: Any) -> np.ndarray:
 
 
 def _complete(
-    X: np.ndarray, center: bool, weights: np.ndarray | None, variable_weights: np.ndarray | None, count: int
+    X: np.ndarray,
+    center: bool,
+    weights: np.ndarray | None,
+    variable_weights: np.ndarray | None,
+    count: int,
+    origin: Origin | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Axes, scores, sums of squares under MATLAB's unnormalised weights, and the mean."""
+    """Axes, scores, sums of squares under MATLAB's unnormalised weights, and the mean. `origin` is what X was centred by."""
     positive = len(X) if weights is None else int(np.count_nonzero(weights))
-    settings = Settings(min(count, positive, X.shape[1]), center=center, column_weights=variable_weights)
-    fitted = fit_input(open_input(X, Job()), settings, weights)
+    settings, opened = Settings(min(count, positive, X.shape[1])), open_input(X, Job())
+    with opened.source.turn(), locating_bad_cells(opened):
+        rows = FittedRows(opened.source, weights, origin=origin)
+        fitted = fit_rows(rows, settings, Treatment(center, False, variable_weights), opened, weights is not None)
     squares = fitted.decomposition.values * (1 if weights is None else weights.sum() / positive)
     axes, scores, mean = fitted.model.components, _scores(fitted, X, weights), fitted.model.mean.copy()
     if (lacking := min(count, X.shape[1]) - len(axes)) > 0:  # rows without weight still count towards the sizes
-        axes = _completed(axes, len(axes) + lacking)
+        axes = lapack.completed(axes, len(axes) + lacking)
         centred = (X - mean) * (1 if variable_weights is None else np.sqrt(variable_weights))
         scores, squares = np.column_stack([scores, centred @ axes[-lacking:].T]), np.pad(squares, (0, lacking))
     return axes, scores, squares, mean
 
 
-def _completed(axes: np.ndarray, count: int) -> np.ndarray:
-    """With further orthonormal rows, to make `count`."""
-    basis = np.linalg.qr(np.pad(axes, ((0, count - len(axes)), (0, 0))).T)[0].T
-    return np.vstack([axes, basis[len(axes) :]])
-
-
-def _above_rounding(squares: np.ndarray, axes: np.ndarray, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Whether each component exceeds the rounding of X, which a fit of its centred copy cannot see."""
-    sizes = np.sqrt((np.ones(len(X)) if weights is None else weights) @ np.square(X, dtype=float))
-    return np.sqrt(squares) > np.finfo(X.dtype).eps * np.linalg.norm(axes * sizes, axis=1)
-
-
 def _scores(fitted: Fitted, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """On wide data the solver has them already, which saves a third of the time."""
     found = fitted.decomposition
-    if found.scores is None or weights is not None or not found.values.all():
+    if found.solution.axis != COLUMNS or found.solver == "krylov" or weights is not None or not found.values.all():
         return fitted.model.transform(X)
-    return found.scores().T
+    return found.solution.vectors[: len(found.values)].T * (found.signs * np.sqrt(found.values))
 
 
 def _observed_moments(X: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Each column's weighted mean and variance, over the cells that it has."""
-    cells = ~np.isnan(X) * (1.0 if weights is None else weights[:, None])
-    total = cells.sum(axis=0)
-    if not total.all():
-        raise DataError(f"There are no values (only NaN) in column {np.argmin(total) + 1}. Leave it out.")
-    if np.isinf(X).any():
-        raise DataError(f"Row {np.argmax(np.isinf(X).any(axis=1)) + 1} holds infinity. Correct it, or make it NaN.")
-    pivot = np.fmax.reduce(X).astype(float)
-    deviations = np.nan_to_num(HOST.shifted(X, pivot, DOUBLE))
-    offset = (cells * deviations).sum(axis=0) / total
-    return pivot + offset, ratio(
-        (cells * (deviations - offset) ** 2).sum(axis=0), total - (cells**2).sum(axis=0) / total
-    )
+    census, means = observed_means(open_input(X, Job()).source, weights)
+    if len(census.empty):
+        raise DataError(f"There are no values (only NaN) in column {census.empty[0] + 1}. Leave it out.")
+    if census.first_infinity:
+        raise DataError(f"Row {census.first_infinity[0] + 1} holds infinity. Correct it, or make it NaN.")
+    cells, total = ~np.isnan(X) * (1.0 if weights is None else weights[:, None]), census.totals[1]
+    squares = (cells * np.nan_to_num(HOST.shifted(X, means, DOUBLE)) ** 2).sum(axis=0)
+    return means, ratio(squares, total - (cells**2).sum(axis=0) / total)
 
 
 def _variable_weights(given: Any, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
     if given is None:
         return None
     if isinstance(given, str):
-        arguments.one_of("VariableWeights", given.lower(), ("variance",))
+        one_of("VariableWeights", given.lower(), ("variance",))
         variances = _observed_moments(X, weights)[1]
         return 1 / np.where(variances > 0, variances, 1)
-    checked = arguments.checked_weights(given, X.shape[1], "VariableWeights", "column")
+    checked = checked_weights(given, X.shape[1], "VariableWeights", "column")
     if not checked.all():
         raise DataError("VariableWeights must be positive, since coeff is divided by their roots.")
     return checked

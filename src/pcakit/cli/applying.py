@@ -1,32 +1,33 @@
 """`pcakit transform`, `pcakit reconstruct` and `pcakit check`: a saved model on new rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from pcakit.api import arguments, checking
-from pcakit.api.inputs import Input
-from pcakit.api.mapping import Mapping
-from pcakit.api.model import Model
-from pcakit.api.storage import load
 from pcakit.cli import pictures, summary
+from pcakit.cli.json_output import show_json
 from pcakit.cli.session import Session
-from pcakit.cli.terminal import show, show_json, table, tell
+from pcakit.cli.terminal import show, table, tell
 from pcakit.formats.dataset import Labels
 from pcakit.formats.result import Result
 from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+from pcakit.inputs.adapter import Input
+from pcakit.inputs.per_row import named_columns
 from pcakit.messages import counted
+from pcakit.model.model import Model, load
+from pcakit.model.transformer import Transformer
+from pcakit.stats import check as checking
 
 _LISTED = 20
 
 
 def transform(session: Session) -> None:
-    _apply(session, Mapping.scores)
+    _apply(session, Transformer.scores)
 
 
 def reconstruct(session: Session) -> None:
-    _apply(session, Mapping.reconstruction)
+    _apply(session, Transformer.reconstruction)
 
 
 def check(session: Session) -> None:
@@ -34,17 +35,13 @@ def check(session: Session) -> None:
     session.check_outputs([(options.output, TABLE_WRITERS), (options.plot, pictures.FORMATS)], [options.model])
     model = load(options.model)
     checking.require_limits(model, options.confidence, options.training)
-    opened = _open(session, model, arguments.named_columns(options.weights, None))
+    opened = _open(session, model, named_columns(options.weights))
     found = checking.check(model, opened, options.confidence, options.training, weights=options.weights)
     worst = found.worst_first
-    drivers = found.drivers(worst if options.output or options.json else worst[:_LISTED])
-    causes = {
-        row: ", ".join(f"{name} ({share:.0%})" for name, share in top if share >= 0.005) for row, top in drivers.items()
-    }
     if options.output:
         rows = range(len(found.t2))
         numbers = Labels(("row",), lambda: ((opened.row_number(row),) for row in rows))
-        why = Labels(("driven by",), lambda: ((causes.get(row, ""),) for row in rows))
+        why = Labels(("driven by",), partial(_causes_of_all, found))
         verdicts = np.where(np.isnan(found.q), np.nan, found.outlier)
         values = np.column_stack(
             [found.t2, found.q, verdicts, np.tile([found.t2_limit, found.q_limit], (len(rows), 1))]
@@ -59,9 +56,10 @@ def check(session: Session) -> None:
 
     if options.json:
         limits = {name: getattr(found, name) for name in ("confidence", "t2_limit", "q_limit", "t2_method", "q_method")}
-        per_row = {"t2": summary.nulled(found.t2), "q": summary.nulled(found.q), "outlier": found.outlier}
-        flagged = [{"row": opened.row_number(row), "driven_by": drivers[row]} for row in worst]
-        show_json(summary.read_json(opened.dataset) | limits | per_row | {"worst_first": flagged})
+        per_row = {"t2": found.t2, "q": found.q, "outlier": found.outlier}
+        flagged = ({"row": opened.row_number(row), "driven_by": top} for row, top in found.each_driver(worst))
+        gross = [opened.row_number(row) for row in found.gross]
+        show_json(summary.read_json(opened.dataset) | limits | per_row | {"gross": gross, "worst_first": flagged})
         return
     lines = [*summary.read_lines(opened.dataset), "", f"{found!r}."]
     if len(listed := worst[:_LISTED]):
@@ -71,13 +69,22 @@ def check(session: Session) -> None:
                 f"{opened.row_number(row)} {name}".strip(),
                 _marked(found.t2[row], found.t2_limit),
                 _marked(found.q[row], found.q_limit),
-                causes[row],
+                _causes(top) + " (gross)" * (row in found.gross),
             )
-            for row, name in zip(listed, names, strict=True)
+            for (row, top), name in zip(found.each_driver(listed), names, strict=True)
         ]
         lines += ["", *table([("row", "T² ", "Q ", "driven by (share of the statistic)"), *body], left=(0, 3))]
         lines += ["Worst first; * is over its limit." + (" -o writes every row." if len(worst) > _LISTED else "")]
     show(lines)
+
+
+def _causes(top: checking.Drivers) -> str:
+    return ", ".join(f"{name} ({share:.0%})" for name, share in top if share >= 0.005)
+
+
+def _causes_of_all(found: checking.Check) -> Iterator[tuple[str]]:
+    flagged = found.each_driver(np.flatnonzero(found.outlier))
+    return ((_causes(next(flagged)[1]) if outlier else "",) for outlier in found.outlier)
 
 
 def _marked(value: float, limit: float) -> str:
@@ -86,15 +93,15 @@ def _marked(value: float, limit: float) -> str:
 
 def _open(session: Session, model: Model, aside: Sequence[str] = ()) -> Input:
     reading = session.read_options(aside, expected=model.feature_names, carried=model.label_names)
-    return model.mapping.open(session.open(reading), session.job)
+    return model.transformer.open(session.open(reading), session.job)
 
 
-def _apply(session: Session, result_of: Callable[[Mapping, Input], Result]) -> None:
+def _apply(session: Session, result_of: Callable[[Transformer, Input], Result]) -> None:
     options = session.options
     session.check_outputs([(options.output, TABLE_WRITERS)], [options.model])
     model = load(options.model)
     opened = _open(session, model)
-    result = result_of(model.mapping, opened)
+    result = result_of(model.transformer, opened)
     if options.output:
         check_capacity(options.output, result.rows, len(result.header), session.job.budget)
     kept, fitted = checking.kept_share(model, opened), float(model.explained_variance_ratio.sum())

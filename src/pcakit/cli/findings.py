@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pcakit.api.describing import Description, describe
-from pcakit.api.inputs import Input
-from pcakit.api.model import Model
-from pcakit.api.rotating import Rotation, rotate
 from pcakit.formats.dataset import Labels
 from pcakit.formats.result import Result
+from pcakit.inputs.adapter import Input
+from pcakit.model.model import Model
+from pcakit.stats.describe import Description, describe
+from pcakit.stats.rotation import Rotation, rotate
 
 #: The components that are described and shown.
 SHOWN = 10
@@ -42,7 +42,7 @@ class Findings:
         )
 
     def scores(self, rotated: bool = True) -> Result:
-        return ((rotated and self.rotation) or self.model).mapping.scores(self.everything)
+        return ((rotated and self.rotation) or self.model).transformer.scores(self.everything)
 
     def loadings(self, rotated: bool = True) -> Result:
         chosen = (rotated and self.rotation) or self.model

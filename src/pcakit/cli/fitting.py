@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.api import arguments, choosing, imputing
-from pcakit.api.fitting import fit_input
-from pcakit.api.inputs import Input
-from pcakit.api.notes import on_the_variances
-from pcakit.api.settings import Settings
 from pcakit.cli import pictures, summary
 from pcakit.cli.findings import Findings
+from pcakit.cli.json_output import show_json
 from pcakit.cli.results import RESULT_FORMATS, write_results
 from pcakit.cli.session import Session
-from pcakit.cli.terminal import show, show_json, table, tell
+from pcakit.cli.terminal import show, table, tell
 from pcakit.errors import OptionError, PCAError
+from pcakit.fitting.fit import fit_input
+from pcakit.fitting.settings import Settings
 from pcakit.formats.options import positions, terms
 from pcakit.formats.selection import only_rows
 from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+from pcakit.inputs.adapter import Input
+from pcakit.inputs.per_row import named_columns
+from pcakit.stats import choose as choosing
+from pcakit.stats import impute as imputing
 
 
 def fit(session: Session) -> None:
@@ -60,9 +62,6 @@ def fit(session: Session) -> None:
         show_json(summary.fit_json(findings))
         return
     show(lines)
-    for note in model.notes:
-        if note not in on_the_variances(model):
-            tell(f"Note: {note}")
     _tell_written(*(path for path, _ in outputs), *(path for _, path in plots))
 
 
@@ -96,12 +95,12 @@ def _tell_written(*paths: Path | None) -> None:
 
 
 def _analysis(options: argparse.Namespace) -> dict[str, Any]:
-    names = ("center", "scale", "missing", "column_weights", "solver", "tol", "seed")
+    names = ("center", "scale", "missing", "robust", "column_weights", "solver", "tol", "seed")
     return {name: getattr(options, name) for name in names}
 
 
 def _open(session: Session, aside: list[str] | None = None, shown: str | None = None) -> Input:
-    named = arguments.named_columns(session.options.weights, session.options.class_means)
+    named = named_columns(session.options.weights, session.options.class_means)
     aside = [*(aside or ()), *named]
     opened = session.open(session.read_options(aside, shown=shown))
     dataset = opened.dataset

@@ -7,9 +7,10 @@ from typing import Any
 
 from pcakit import __version__
 from pcakit.formats.options import FLATTEN
+from pcakit.model import limits
 from pcakit.solvers.plan import SOLVERS
-from pcakit.stats import outliers, rotation
-from pcakit.stats.gaps import MISSING
+from pcakit.stats import rotation
+from pcakit.steps.gaps import MISSING
 
 PLOTS = ("scree", "scores", "biplot", "circle", "loadings", "images", "outliers")
 
@@ -100,7 +101,7 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("further results").add_argument
     add("--whiten", action="store_true", help="give the scores variance 1")
     add("--limits", action="store_const", const=True, default=False, help="keep limits for `check` in the model")
-    add("--limits-method", dest="limits", choices=outliers.METHODS, default=False, help="the same, by a named method")
+    add("--limits-method", dest="limits", choices=limits.METHODS, default=False, help="the same, by a named method")
     add("--rotate", choices=rotation.METHODS, help="--scores and --loadings are then the rotated ones")
     add("--describe", action="store_true", help="show each component's leading variables")
     add("--supplementary", metavar="COLUMNS", help="relate these to the components without fitting them")

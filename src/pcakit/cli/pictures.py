@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pcakit.api.checking import check
 from pcakit.cli.findings import Findings
 from pcakit.cli.parser import PLOTS
 from pcakit.errors import OptionError
 from pcakit.formats.output import replacing
+from pcakit.stats.check import check
 
 FORMATS = (".png", ".svg", ".pdf")
 

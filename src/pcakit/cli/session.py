@@ -9,13 +9,15 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from pcakit.api.inputs import Input, in_model_order, open_input
 from pcakit.cli.terminal import ProgressBar
 from pcakit.errors import OptionError
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.output import check_format, check_outputs
 from pcakit.formats.reader import read_files
+from pcakit.inputs.adapter import Input
+from pcakit.inputs.matrices import in_model_order
+from pcakit.inputs.opening import open_input
 from pcakit.kernels.memory import Budget
 from pcakit.passes.source import Job
 
@@ -34,7 +36,7 @@ class Session:
     def open(self, reading: ReadOptions) -> Input:
         if not self.options.scheduler:
             return self.input_of(read_files(self.options.files, reading), reading.expected)
-        from pcakit.api.lazy import worker_input
+        from pcakit.inputs.lazy import worker_input
 
         return worker_input(self.options.files, reading, self.job)
 

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.api.choosing import SHARES
-from pcakit.api.describing import leading_variables
-from pcakit.api.model import Model
-from pcakit.api.notes import on_the_variances
-from pcakit.api.rotating import Rotation
 from pcakit.cli.findings import SHOWN, Findings
 from pcakit.cli.terminal import table
 from pcakit.formats.dataset import Dataset
+from pcakit.kernels.host import largest
 from pcakit.messages import counted
-from pcakit.stats.meaning import largest
+from pcakit.model.model import Model
+from pcakit.stats.choose import SHARES
+from pcakit.stats.describe import leading_variables
+from pcakit.stats.rotation import Rotation
 
 _BAR = 30
 _SHOWN_ROWS = 20
@@ -55,7 +54,7 @@ def fit_lines(findings: Findings) -> list[str]:
         f"Kept {counted(model.n_components, 'component')}{more}: {model.explained_variance_ratio.sum():.1%} of the "
         f"total variance of {model.total_variance:.6g}.",
         *([f"Components to reach {reaching}."] if model.total_variance else []),
-        *on_the_variances(model),
+        *model.notes,
     ]
     if options.describe:
         tops = leading_variables(listed).items()
@@ -72,6 +71,7 @@ def fit_json(findings: Findings) -> dict[str, Any]:
     model, dataset, options = findings.model, findings.everything.dataset, findings.options
     values = read_json(dataset) | {
         "n_samples": model.n_samples,
+        "n_features": model.n_features - len(model.empty_columns),
         "n_components": model.n_components,
         "explained_variance": model.explained_variance,
         "explained_variance_ratio": model.explained_variance_ratio,
@@ -80,6 +80,7 @@ def fit_json(findings: Findings) -> dict[str, Any]:
         "reason": model.run.reason,
         "passes": model.run.passes,
         "residual": model.run.residual,
+        "left_out": [findings.active.row_number(row) for row in model.left_out],
         "notes": (*dataset.notes, *model.notes),
     }
     if rotation := findings.rotation:
@@ -88,14 +89,9 @@ def fit_json(findings: Findings) -> dict[str, Any]:
         values["leading"] = leading_variables(model.leading(SHOWN))
     if options.supplementary or findings.supplementary:
         values["supplementary"] = {
-            title: dict(zip(names, nulled(numbers), strict=True)) for title, names, numbers in _supplementary(findings)
+            title: dict(zip(names, numbers, strict=True)) for title, names, numbers in _supplementary(findings)
         }
     return values
-
-
-def nulled(values: np.ndarray) -> list[Any]:
-    """JSON has no NaN."""
-    return np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
 
 
 def _variance_table(names: Sequence[str], variances: np.ndarray, shares: np.ndarray) -> list[str]:

@@ -1,1 +1,1 @@
-"""Array libraries, threads, memory and small factorisations."""
+"""Arithmetic on one block: backends (what a block is), kernels (a whole step on it), threads and memory."""

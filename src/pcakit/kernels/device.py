@@ -8,6 +8,7 @@ or integer products.
 import importlib.util
 from abc import ABC, abstractmethod
 from collections import deque
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ class DeviceBackend(Backend, ABC):
         return self.put(groups == np.arange(count)[:, None]) @ tile
 
     def eigen(
-        self, symmetric: Array, keep: lapack.Keep, rough: bool = False, expected: int | None = None
+        self, symmetric: Array, keep: lapack.Keep, single: bool = False, expected: int | None = None
     ) -> tuple[np.ndarray, Array]:
         values, vectors = self.xp.linalg.eigh(symmetric)
         values = self.get(values)[::-1]
@@ -123,6 +124,15 @@ class TorchBackend(DeviceBackend):
     def get(self, array: Array) -> np.ndarray:
         return (array.float() if array.dtype == self._torch.bfloat16 else array).cpu().numpy()
 
+    @cached_property
+    def multiplies_bytes(self) -> bool:
+        """Whether this build of PyTorch has the int8 product on this device."""
+        try:
+            ones = self._torch.ones((32, 32), dtype=self._torch.int8, device=self.device)
+            return int(self._torch._int_mm(ones, ones.T)[0, 0]) == 32
+        except (AttributeError, RuntimeError):
+            return False
+
     def free_memory(self) -> int | None:
         if self.device.type == "cpu":
             return None
@@ -147,24 +157,6 @@ class TorchBackend(DeviceBackend):
         working.wait_stream(self._copy_stream)
         block.record_stream(working)
         return block
-
-    def byte_cross(self, values: Array, shift: Array | None) -> tuple[Array, Array] | None:
-        torch = self._torch
-        if values.dtype != torch.int8:
-            return None
-        rows, width = values.shape
-        # The integer product wants every size a multiple of 8 and over 16, and its second factor column-major.
-        across = torch.nn.functional.pad(values.T, (0, -rows % 32, 0, -width % 32)).contiguous()
-        product = torch.zeros((width, width), dtype=torch.float64, device=self.device)
-        for part in across.split(2**16, dim=1):  # 2¹⁶ products of two bytes fit int32
-            part = part.contiguous()
-            product += torch._int_mm(part, part.T)[:width, :width]
-        sums = self.put(values.sum(dim=0, dtype=torch.int64))
-        if shift is not None:  # whole numbers throughout, so nothing rounds
-            product -= torch.outer(shift, sums)
-            sums -= rows * shift
-            product -= torch.outer(sums, shift)
-        return product, sums
 
 
 class CupyBackend(DeviceBackend):

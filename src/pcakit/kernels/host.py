@@ -1,4 +1,4 @@
-"""Arithmetic on dense NumPy blocks. Other kinds of block override what they do differently."""
+"""The backend of dense NumPy blocks: the few array operations in which kinds of block differ."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -8,16 +8,41 @@ import numpy as np
 
 from pcakit.kernels import lapack
 
-#: An array of whichever library the backend uses.
+#: A block, or an array beside it: NumPy's, SciPy's sparse, PyTorch's or CuPy's. They share no type.
 Array = Any
 
 SINGLE: np.dtype = np.dtype(np.float32)
 DOUBLE: np.dtype = np.dtype(np.float64)
+EPS = float(np.finfo(DOUBLE).eps)
+SINGLE_EPS = float(np.finfo(SINGLE).eps)
 
-#: float32 holds every whole number up to here.
-EXACT_IN_SINGLE = 2**24
+#: The axis along which a matrix is cut: into blocks of whole rows, or of whole columns.
+ROWS, COLUMNS = 0, 1
+#: A tile of this many entries stays in a core's own cache.
+CACHED_ENTRIES = 2**17
+
 #: A float32 sum of repeated values drifts in proportion to its length, so longer sums continue in float64.
 _SINGLE_SUM_ROWS = 256
+
+
+def long_axis(shape: tuple[int, int]) -> int:
+    """The axis to cut along, so that products have the order of the shorter side."""
+    return ROWS if shape[1] <= shape[0] else COLUMNS
+
+
+def eps_of(dtype: np.dtype) -> float:
+    return SINGLE_EPS if dtype == SINGLE else EPS
+
+
+def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
+    """top / bottom in float64, and 0 where the bottom is 0."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom != 0)
+
+
+def largest(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the largest values, largest first, without sorting them all."""
+    top = np.sort(np.argpartition(-values, count)[:count]) if count < len(values) else np.arange(len(values))
+    return top[np.argsort(-values[top], kind="stable")]
 
 
 @dataclass(frozen=True)
@@ -41,7 +66,7 @@ class Rates:
 
 
 class Backend:
-    """What a pass does to one block, and the factorisations of what the passes add up."""
+    """Operations on one block, and the factorisations of what the passes add up. Other backends override some."""
 
     xp: Any = np
     rates = Rates()
@@ -51,8 +76,8 @@ class Backend:
     single_is_faithful = True
     #: The share of a block's entries that are stored.
     density = 1.0
-    #: Whether subtracting from every column of a block leaves its size as it was.
-    shifts_freely = True
+    #: Whether blocks store only their entries that are not 0, so that shifting a column fills it.
+    sparse = False
 
     def free_memory(self) -> int | None:
         """Bytes free on the device; None where blocks share the host's memory."""
@@ -97,6 +122,10 @@ class Backend:
         wide = np.promote_types(values.dtype, dtype)
         return np.subtract(values, shift.astype(wide, copy=False), out=np.empty_like(values, dtype), dtype=wide)
 
+    def shifted_columns(self, far: np.ndarray) -> np.ndarray | bool:
+        """The columns to shift, where those marked `far` must be. On a dense block it costs nothing to shift all."""
+        return far if self.sparse else True
+
     def scaled(self, tile: Array, factors: Array, axis: int) -> Array:
         """A writable tile, with its rows (axis 0) or columns (axis 1) multiplied."""
         tile *= factors[:, None] if axis == 0 else factors
@@ -115,19 +144,12 @@ class Backend:
             return np.einsum("ij,ij->j", tile, tile)
         return sum((np.einsum("ij,ij->j", tile[rows], tile[rows]) for rows in _slabs(tile)), np.zeros(tile.shape[1]))
 
+    def row_squares(self, tile: Array) -> Array:
+        return self.xp.einsum("ij,ij->i", tile, tile)
+
     def cross(self, tile: Array) -> Array:
         """tileᵀ·tile, dense. NumPy sees that both are one array, and calls syrk."""
         return tile.T @ tile
-
-    def whole_number_cross(self, tile: Array) -> Array:
-        """The exact cross-product of a float32 tile of whole numbers."""
-        product = self.cross(tile)
-        # By Cauchy–Schwarz no partial sum exceeded the largest diagonal entry.
-        return product if product.diagonal().max() < EXACT_IN_SINGLE else self.cross(tile.astype(DOUBLE))
-
-    def byte_cross(self, values: Array, shift: Array | None) -> tuple[Array, Array] | None:
-        """The exact cross-product and column sums of `values − shift`, where integer arithmetic can give them."""
-        return None
 
     def group_sums(self, tile: Array, groups: np.ndarray, count: int) -> Array:
         """The sum of the rows in each of `count` groups."""
@@ -139,7 +161,8 @@ class Backend:
 
     def unusable(self, values: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows, columns and values of the cells that are NaN or infinite, row by row, on the host."""
-        rows, columns = self.xp.nonzero(~self.xp.isfinite(values))
+        cells = self.xp.nonzero(~self.xp.isfinite(values).reshape(-1))[0]
+        rows, columns = cells // values.shape[1], cells % values.shape[1]
         return self.get(rows), self.get(columns), self.get(values[rows, columns])
 
     def filled(self, values: Array, rows: np.ndarray, columns: np.ndarray, numbers: np.ndarray) -> Array:
@@ -148,18 +171,28 @@ class Backend:
         tile[self.put(rows, rows.dtype), self.put(columns, columns.dtype)] = self.put(numbers)
         return tile
 
-    def all_cores(self, order: int) -> AbstractContextManager[Any]:
+    def cleared(self, values: Array, columns: np.ndarray) -> Array:
+        """A copy with 0 in these columns."""
+        values = self.xp.asarray(values, copy=True)
+        values[:, self.put(columns, columns.dtype)] = 0
+        return values
+
+    def stacked(self, blocks: list[Array]) -> Array:
+        """Blocks on the host, one below another."""
+        return np.concatenate(blocks)
+
+    def all_cores(self, order: int) -> AbstractContextManager[None]:
         """For work between passes on matrices of this order."""
         return lapack.threaded(order)
 
     def eigen(
-        self, symmetric: Array, keep: lapack.Keep, rough: bool = False, expected: int | None = None
+        self, symmetric: Array, keep: lapack.Keep, single: bool = False, expected: int | None = None
     ) -> tuple[np.ndarray, Array]:
         """All eigenvalues, falling, and as rows the first `keep(values)` eigenvectors: likely about `expected`.
 
-        If `rough`, float32 may be used, and the matrix is kept to check the result by. Otherwise it may be destroyed.
+        If `single`, float32 may be used. The matrix is destroyed only if its order is over `lapack.KEPT_ORDER`.
         """
-        return lapack.eigen(symmetric, keep, rough, expected)
+        return lapack.eigen(symmetric, keep, single, expected)
 
     def triangular(self, tall: Array) -> Array:
         """R of the QR decomposition."""

@@ -8,10 +8,13 @@ import numpy as np
 
 from pcakit.errors import ConvergenceError
 from pcakit.kernels import threads
+from pcakit.messages import option
 
 #: From the falling eigenvalues, how many eigenvectors are wanted.
 Keep = Callable[[np.ndarray], int]
 
+#: Up to this order a matrix is copied before it is reduced, which takes 50 MB at most.
+KEPT_ORDER = 2500
 #: Below this order, mapping back only some eigenvectors saves nothing.
 _LARGE = 300
 #: BLAS threads spin for a tenth of a second after their work and slow the pass that follows, so they must save more.
@@ -26,11 +29,11 @@ def threaded(order: int) -> AbstractContextManager[Any]:
 
 
 def eigen(
-    symmetric: np.ndarray, keep: Keep, rough: bool = False, expected: int | None = None
+    symmetric: np.ndarray, keep: Keep, single: bool = False, expected: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """All eigenvalues, falling, and as rows the leading eigenvectors, of which about `expected` will be kept.
 
-    If `rough`, a large matrix is reduced in float32 and is left as it was; otherwise it is destroyed.
+    If `single`, a large matrix is reduced in float32. Otherwise one past `KEPT_ORDER` is destroyed.
     """
     order = len(symmetric)
     if order < _LARGE:
@@ -41,15 +44,17 @@ def eigen(
     # The steps of LAPACK's syevd, taken apart so that only the wanted vectors are mapped back.
     from scipy.linalg import lapack
 
-    unit = (symmetric.trace() or 1.0) if rough else 1.0
-    if rough:
+    unit = (symmetric.trace() or 1.0) if single else 1.0
+    if single:
         symmetric = np.divide(symmetric, unit, out=np.empty_like(symmetric, np.float32))
     reduce, map_back = lapack.get_lapack_funcs(("sytrd", "ormqr"), (symmetric,))
     with threaded(order):
         column_major = symmetric if symmetric.flags.f_contiguous else symmetric.T
-        reflectors, diagonal, beside, tau, _ = reduce(column_major, lower=1, lwork=order * _PANEL, overwrite_a=1)
+        reflectors, diagonal, beside, tau, _ = reduce(
+            column_major, lower=1, lwork=order * _PANEL, overwrite_a=single or order > KEPT_ORDER
+        )
         # Always in float64: it is this step that would lose the small eigenvalues.
-        few = rough and expected is not None and expected <= _FEW_SHARE * order
+        few = single and expected is not None and expected <= _FEW_SHARE * order
         values, vectors = _tridiagonal_eigen(diagonal, beside, lambda values: keep(values * unit), few)
         values = values * unit
         # The reflectors act on all rows but the first. Starting one entry later skips that row without a copy;
@@ -81,7 +86,7 @@ def _tridiagonal_eigen(
                 return values[::-1], vectors[:, ::-1]
     values, vectors, failed = lapack.dstevd(diagonal, beside)
     if failed:
-        raise ConvergenceError("The eigendecomposition did not converge. Use solver='svd' (--solver svd).")
+        raise ConvergenceError(f"The eigendecomposition did not converge. Use {option('solver', 'svd')}.")
     return values[::-1], vectors[:, ::-1][:, : keep(values[::-1])]
 
 
@@ -106,3 +111,15 @@ def orthonormalised(rows: np.ndarray) -> np.ndarray:
             return np.linalg.inv(np.linalg.cholesky(overlap.astype(float))).astype(rows.dtype) @ rows
         rows = np.linalg.qr(rows.T)[0].T
     return rows
+
+
+def completed(axes: np.ndarray, count: int) -> np.ndarray:
+    """Orthonormal rows, and after them further ones up to `count`, which depend only on the span of the first."""
+    if len(axes) == count:
+        return axes
+    extra = np.random.default_rng(len(axes)).standard_normal((count - len(axes), axes.shape[1]))
+    extra /= np.sqrt(axes.shape[1])
+    # Projecting out loses digits only where it removes most of a vector.
+    for _ in range(1 + (2 * count > axes.shape[1])):
+        extra = orthonormalised(extra - (extra.astype(axes.dtype) @ axes.T) @ axes)
+    return np.concatenate([axes, extra], dtype=axes.dtype, casting="same_kind")

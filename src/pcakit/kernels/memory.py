@@ -7,6 +7,7 @@ from numbers import Real
 from pathlib import Path
 
 from pcakit.errors import MemoryBudgetError, OptionError
+from pcakit.messages import option
 
 _DEFAULT_SHARE = 0.75
 _NEGLIGIBLE = 32e6
@@ -38,9 +39,10 @@ class Budget:
         """`size`, cut down to a share of the budget."""
         return int(size if self.allows(size / share) else self.limit * share)
 
-    def require(self, size: float, job: str, remedy: str) -> None:
+    def require(self, size: float, job: str, remedy: str = "") -> None:
         """Refuse a job that needs more than the budget."""
         if not self.allows(size):
+            remedy = remedy or f"Raise the budget with {option('memory')}."
             raise MemoryBudgetError(
                 f"{job} needs {size_text(size)} of memory, but only {size_text(self.limit)} may be used. {remedy}"
             )

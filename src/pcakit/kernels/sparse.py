@@ -14,7 +14,7 @@ DENSE_PRODUCT_DENSITY = 0.06
 class SparseBackend(Backend):
     """Tiles stay sparse. Only a column with a large mean is shifted, and such a column is nearly full anyway."""
 
-    shifts_freely = False
+    sparse = True
 
     def __init__(self, density: float) -> None:
         self.density = density
@@ -49,6 +49,16 @@ class SparseBackend(Backend):
 
     def column_squares(self, tile: Array) -> Array:
         return self.column_sums(_with_data(tile, np.square(tile.data, dtype=DOUBLE)), None)
+
+    def row_squares(self, tile: Array) -> Array:
+        return self.column_squares(tile.T)
+
+    def cleared(self, values: Array, columns: np.ndarray) -> Array:
+        kept = ~np.isin(np.arange(values.shape[1]), columns)
+        return _with_data(values, np.where(_per_entry(values, kept, 1), values.data, 0))
+
+    def stacked(self, blocks: list[Array]) -> Array:
+        return scipy.sparse.vstack(blocks, format="csr")
 
     def unusable(self, values: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         cells = values.tocsr().tocoo()

@@ -1,7 +1,7 @@
 """Cores: one Python thread for each, with BLAS held to one thread, so that casts and subtractions run in parallel too.
 
-BLAS thread limits are process-wide. Large jobs therefore take turns, each on all the cores that the caller
-allows: two at once would gain nothing, and would change each other's rounding.
+BLAS thread limits are process-wide. Jobs therefore take turns, each on all the cores that the caller allows: two at
+once would gain nothing, and would change each other's rounding.
 """
 
 import os
@@ -18,6 +18,9 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: joblib, Dask and batch schedulers set these in their workers.
+_LIMIT_VARIABLES = ("VECLIB_MAXIMUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
+
 _turn = threading.RLock()
 _held = threading.local()
 
@@ -32,26 +35,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_turn)
 
 
-def _blas() -> Any:
+def _libraries() -> list[Any]:
     # SciPy carries a BLAS of its own. It is loaded only when needed, which saves a short job a fifth of a second.
-    return _controller("scipy.linalg" in sys.modules)
+    return _controllers("scipy.linalg" in sys.modules)
 
 
 @cache
-def _controller(_with_scipy: bool) -> Any:
+def _controllers(_with_scipy: bool) -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
-
-
-def _blas_limit() -> int:
-    """0 where BLAS has no limit that can be read, as with Apple's."""
-    return min((library.num_threads for library in _blas().lib_controllers), default=0)
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def allowed() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use: as the environment says, where BLAS has no limit to read (Apple's)."""
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    stated = (os.environ.get(name, "").partition(",")[0].strip() for name in _LIMIT_VARIABLES)
+    return min([present, *(int(text) for text in stated if text.isdecimal() and int(text))])
 
 
 def cores() -> int:
@@ -59,19 +59,18 @@ def cores() -> int:
     return getattr(_held, "cores", 0) or 1
 
 
-@contextmanager
-def turn() -> Iterator[None]:
+def turn() -> AbstractContextManager[None]:
     """Take the cores that the caller's BLAS limit allows, and restore that limit afterwards."""
-    if getattr(_held, "cores", 0):
-        yield
-        return
+    return nullcontext() if getattr(_held, "cores", 0) else _taking_turn()
+
+
+@contextmanager
+def _taking_turn() -> Iterator[None]:
     try:
         with _turn:
-            _held.cores = _blas_limit() or allowed()
+            _held.cores = min((library.get_num_threads() for library in _libraries()), default=0) or allowed()
             if _held.cores > 1:
-                with _blas().limit(limits=1):
-                    if _blas_limit() > 1:  # threadpoolctl leaves it to another thread that set it first
-                        _held.cores = 1
+                with _limited(1):
                     yield
                 return
         yield  # on one core, as in a joblib or Dask worker, there is no limit to change and no need to wait
@@ -79,9 +78,22 @@ def turn() -> Iterator[None]:
         _held.cores = 0
 
 
-def blas_threads(count: int) -> AbstractContextManager[Any]:
+def blas_threads(count: int) -> AbstractContextManager[None]:
     """Inside a turn, let BLAS use `count` threads."""
-    return _blas().limit(limits=count) if cores() > 1 else nullcontext()
+    return _limited(count) if cores() > 1 else nullcontext()
+
+
+@contextmanager
+def _limited(count: int) -> Iterator[None]:
+    # threadpoolctl's own context first gathers a description of each library, which takes as long as a small fit.
+    changed = [(library, before) for library in _libraries() if (before := library.get_num_threads()) != count]
+    try:
+        for library, _ in changed:
+            library.set_num_threads(count)
+        yield
+    finally:
+        for library, before in changed:
+            library.set_num_threads(before)
 
 
 def in_order(

@@ -9,16 +9,16 @@ import jinja2
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from pcakit.api.arguments import named_columns
-from pcakit.api.checking import Check, check
-from pcakit.api.choosing import SHARES
-from pcakit.api.describing import leading_variables
-from pcakit.api.model import Model, leaves_something_out, model_of
 from pcakit.formats.output import check_outputs, replacing
 from pcakit.formats.reader import PathLike
+from pcakit.inputs.per_row import named_columns
+from pcakit.model.model import Model, leaves_something_out, model_of
 from pcakit.page.figures import figures, outlier_figure
 from pcakit.plot import style
 from pcakit.plot.points import Points
+from pcakit.stats.check import Check, check
+from pcakit.stats.choose import SHARES
+from pcakit.stats.describe import leading_variables
 
 #: The components that are listed and can be explored, and the outlying rows that are listed.
 _COMPONENTS, _OUTLIERS = 10, 15
@@ -45,7 +45,7 @@ def report(
     shown as images (`plot.images`).
     """
     model = model_of(model)
-    points = Points.of(model, data, min(model.n_components, _COMPONENTS), color, named_columns(weights, None))
+    points = Points.of(model, data, min(model.n_components, _COMPONENTS), color, named_columns(weights))
     dataset, listed = points.opened.dataset, model.leading(_COMPONENTS)
     check_outputs([Path(path)], (*dataset.paths, *model.sources))
     judged, found = _outliers(model, points, weights)

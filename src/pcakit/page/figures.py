@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pcakit import plot
-from pcakit.api.checking import Check
-from pcakit.api.model import Model
+from pcakit.model.model import Model
 from pcakit.plot.points import Points
 from pcakit.plot.style import new_figure
 from pcakit.plot.variables import curve_positions
+from pcakit.stats.check import Check
 
 #: With more variables than this, a circle of correlations says no more than the biplot.
 _CIRCLE_VARIABLES = 60

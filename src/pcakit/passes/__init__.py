@@ -1,1 +1,1 @@
-"""Matrices, passes over them, and the centred view that the solvers see."""
+"""Going through a matrix block by block: sources, the moments of its columns, and the centred operator."""

@@ -16,9 +16,9 @@ import numpy as np
 from dask.callbacks import Callback
 
 from pcakit.errors import PCAError
-from pcakit.kernels.host import HOST, Array
+from pcakit.kernels.host import HOST, ROWS, Array
 from pcakit.passes.matrix import Matrix
-from pcakit.passes.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
+from pcakit.passes.source import Block, Job, Result, Source, Sweep, cuts, visit
 
 _MERGED_AT_ONCE = 4
 _CHUNK_BYTES = 2**27
@@ -32,7 +32,7 @@ class DaskSource(Source):
             array = array.copy().compute_chunk_sizes()
         self.array = array
         self.shape = array.shape
-        self.dtype = array.dtype
+        self.dtype = self.stored = array.dtype
         self.job = job
         self.backend = HOST
         if density is not None:
@@ -41,8 +41,7 @@ class DaskSource(Source):
             self.backend = SparseBackend(density)
         self.fetch_time = self.dtype.itemsize / _FETCH_RATE
 
-    def fold(self, sweep: Sweep, step: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
-        self.job.passes += 1
+    def _fold(self, sweep: Sweep, step: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
         maps = self.maps
         parts = leaves = self._each_chunk(sweep.axis, lambda chunk: reduce(merge, visit(chunk, sweep, maps, step)))
         merged = dask.delayed(partial(_merge_copy, merge))
@@ -50,8 +49,7 @@ class DaskSource(Source):
             parts = [merged(*parts[i : i + _MERGED_AT_ONCE]) for i in range(0, len(parts), _MERGED_AT_ONCE)]
         return copy.deepcopy(_compute(parts[0], leaves, self.job))
 
-    def scan(self, sweep: Sweep, step: Callable[[Block], Result], consume: Callable[[Result], None]) -> None:
-        self.job.passes += 1
+    def _scan(self, sweep: Sweep, step: Callable[[Block], Result], consume: Callable[[Result], None]) -> None:
         maps = self.maps
         parts = self._each_chunk(sweep.axis, lambda chunk: list(visit(chunk, sweep, maps, step)))
         client = _client()
@@ -70,12 +68,12 @@ class DaskSource(Source):
         """The array in chunks of whole rows or columns, none far larger than Dask's default."""
         if self.array.numblocks[1 - axis] == 1:
             return self.array
-        longest = max(1, _CHUNK_BYTES // (self.shape[1 - axis] * self.dtype.itemsize))
+        longest = max(1, _CHUNK_BYTES // (self.array.shape[1 - axis] * self.dtype.itemsize))
         return self.array.rechunk({axis: min(longest, max(self.array.chunks[axis])), 1 - axis: -1})
 
     def _each_chunk(self, axis: int, work: Callable[[Block], Any]) -> list[Any]:
         array = self._cut(axis)
-        across = slice(0, self.shape[1 - axis])
+        across = slice(0, array.shape[1 - axis])
         edges = np.cumsum((0, *array.chunks[axis])).tolist()
         # One node holds the function and all that it carries, so that each worker is sent it once.
         shared = dask.delayed(_Opaque(work), name=f"pcakit-step-{uuid.uuid4().hex}", traverse=False)

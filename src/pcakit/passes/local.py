@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from pcakit.kernels import threads
-from pcakit.kernels.host import HOST, Array, Backend
+from pcakit.kernels.host import HOST, ROWS, Array, Backend
 from pcakit.passes.matrix import ArrayMatrix, Matrix
-from pcakit.passes.source import ROWS, Block, Job, Result, Source, Sweep, cuts, visit
+from pcakit.passes.source import Block, Job, Result, Source, Sweep, cuts, visit
 
-#: Below this many entries, starting threads costs more than they save.
-_SMALL_ENTRIES = 60_000
+#: BLAS starts no threads for a fit of so few operations, so there is no limit to set.
+_UNTHREADED_FLOPS = 1e5
+#: A pass of fewer operations, counting so many for fetching an entry, would be over before threads had paid.
+_THREADED_FLOPS, _FETCH_FLOPS = 5e7, 30
 #: A chunk is what one thread takes at a time: enough to outweigh the hand-over, and soon done after Ctrl-C.
 _CHUNK_ENTRIES = 2**23
 _DEVICE_CHUNK_ENTRIES = 2**26
@@ -32,7 +32,7 @@ class LocalSource(Source):
     def __init__(self, matrix: Matrix, job: Job, backend: Backend = HOST) -> None:
         self.matrix = matrix
         self.shape = matrix.shape
-        self.dtype = matrix.dtype
+        self.dtype = self.stored = matrix.dtype
         self.job = job
         self.backend = backend
         self._entries = matrix.shape[0] * matrix.shape[1]
@@ -44,10 +44,15 @@ class LocalSource(Source):
             self.fetch_time = self.backend.density * self.dtype.itemsize / _READ_RATE
         self._compressed_along: dict[int, Matrix] = {}
 
-    def turn(self) -> AbstractContextManager[Any]:
-        return threads.turn() if self.backend.on_host and self._entries > _SMALL_ENTRIES else nullcontext()
+    def turn(self) -> AbstractContextManager[None]:
+        threaded = self.backend.on_host and self._entries * min(self.shape) > _UNTHREADED_FLOPS
+        return threads.turn() if threaded else nullcontext()
 
-    def fold(self, sweep: Sweep, step: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
+    def _fold(self, sweep: Sweep, step: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
+        if self._is_brief(sweep):
+            result = reduce(merge, visit(Block.of(self.matrix.whole()), sweep, self.maps, step))
+            self.job.report(1.0)
+            return result
         total: list[Result] = []
 
         def add(part: Result) -> None:
@@ -56,11 +61,38 @@ class LocalSource(Source):
         self._run(sweep, step, lambda results: [reduce(merge, results)], add)
         return total[0]
 
-    def scan(self, sweep: Sweep, step: Callable[[Block], Result], consume: Callable[[Result], None]) -> None:
-        self._run(sweep, step, list, consume)
+    def _scan(self, sweep: Sweep, step: Callable[[Block], Result], consume: Callable[[Result], None]) -> None:
+        if not self._is_brief(sweep):
+            return self._run(sweep, step, list, consume)
+        for result in visit(Block.of(self.matrix.whole()), sweep, self.maps, step):
+            consume(result)
+        return self.job.report(1.0)
+
+    def collect(self, sweep: Sweep, step: Callable[[Block], Array], width: int, dtype: np.dtype) -> Array:
+        """Each thread puts its rows in place while they are in cache."""
+        values = self.backend.empty((self.shape[0], width), dtype)
+
+        def place(block: Block) -> None:
+            nonlocal values
+            if (rows := step(block)).shape[0] == self.shape[0]:
+                values = rows
+            else:
+                values[block.rows] = rows
+
+        self.scan(sweep, place, lambda _: None)
+        return values
+
+    def rows_at(self, positions: np.ndarray) -> Array:
+        if isinstance(self.matrix, ArrayMatrix) and self.backend.on_host and not self.maps:
+            return self.matrix.values[positions]
+        return super().rows_at(positions)
+
+    def _is_brief(self, sweep: Sweep) -> bool:
+        """Whether the pass is best made at once, in this thread."""
+        return self._entries * (sweep.flops + _FETCH_FLOPS) < _THREADED_FLOPS and self.job.budget.stated is None
 
     def _stored_sample(self, count: int) -> Array:
-        rows, columns = self.shape
+        rows, columns = self.matrix.shape
         if isinstance(self.matrix, ArrayMatrix) and not isinstance(self.matrix.values, np.memmap):
             return self.matrix.values[:: -(-rows // count)]
         return self.matrix.read(slice(0, min(count, rows)), slice(0, columns))
@@ -72,7 +104,6 @@ class LocalSource(Source):
         gather: Callable[[Iterator[Result]], list[Result]],
         consume: Callable[[Result], None],
     ) -> None:
-        self.job.passes += 1
         size = self.shape[sweep.axis]
 
         def work(chunk: Block) -> tuple[list[Result], int]:
@@ -83,9 +114,6 @@ class LocalSource(Source):
                 consume(done[0].pop(0))
             self.job.report(done[1] / size)
 
-        if self._entries <= _SMALL_ENTRIES and self.job.budget.stated is None:
-            finish(work(Block(self.matrix.whole(), slice(0, self.shape[0]), slice(0, self.shape[1]))))
-            return
         with self.turn():
             lanes, sweep, parts = self._layout(sweep)
             with threads.blas_threads(threads.cores() // lanes):
@@ -97,13 +125,17 @@ class LocalSource(Source):
 
     def _layout(self, sweep: Sweep) -> tuple[int, Sweep, list[slice]]:
         """The threads, the tile length and the chunks that keep a pass inside the budget."""
-        budget, size, width = self.job.budget, self.shape[sweep.axis], self.shape[1 - sweep.axis]
+        budget, size, width = (
+            self.job.budget,
+            self.shape[sweep.axis],
+            max(self.shape[1 - sweep.axis], self.matrix.shape[1 - sweep.axis]),
+        )
         stays_sparse = self.backend.density < 1 and not sweep.densifies
         stored = max(1.0, width * self.backend.density)
         line_bytes = 12 * stored if stays_sparse else 8 * width
         if not self.backend.on_host:
             length = max(1, int(budget.cap(_DEVICE_CHUNK_ENTRIES * 8, 0.1) / line_bytes))
-            return 1, replace(sweep, length=length), cuts(size, -(-size // length))
+            return 1, sweep._replace(length=length), cuts(size, -(-size // length))
 
         scratch = budget.cap(_SCRATCH_BYTES + 0.3 * size * stored * self.dtype.itemsize, 0.4)
         sparse_entries = min(_CHUNK_ENTRIES, max(_SPARSE_ENTRIES, sweep.result_bytes))
@@ -120,10 +152,10 @@ class LocalSource(Source):
             )
             chunk, grain = min(chunk, most), grain if grain <= most else 1
         count = -(-size // (chunk * lanes)) * lanes
-        return lanes, replace(sweep, length=length), cuts(size, count, grain)
+        return lanes, sweep._replace(length=length), cuts(size, count, grain)
 
     def _chunks(self, axis: int, parts: list[slice]) -> Iterator[Block]:
-        rows, columns = slice(0, self.shape[0]), slice(0, self.shape[1])
+        rows, columns = (slice(0, size) for size in self.matrix.shape)
         places = ((part, columns) if axis == ROWS else (rows, part) for part in parts)
         matrix = self._laid_out(axis)
         return (Block(matrix.read(*place), *place) for place in places)

@@ -4,42 +4,73 @@ Every pass works on X − shift, for a shift near the mean. The small offset tha
 pass and removed by algebra, so centring costs no pass of its own and sparse data stay sparse.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, Array
+from pcakit.errors import DataError
+from pcakit.kernels.host import DOUBLE, EPS, SINGLE, Array
 
-EPS = float(np.finfo(DOUBLE).eps)
 #: An offset whose square is within this many variances costs under one digit, and is left alone.
 HARMLESS_OFFSET = 4.0
+#: For each type, the mean squares that neither underflow nor overflow in its sums.
+_RANGES = {SINGLE: (1e-24, 1e24), DOUBLE: (1e-280, 1e290)}
 
 
-@dataclass(frozen=True)
-class Moments:
+class OutOfRangeError(DataError):
+    """A sum overflowed, underflowed or met NaN. The caller finds the cells at fault."""
+
+
+class Moments(NamedTuple):
+    """Each array has an entry for each column."""
+
     shift: np.ndarray
-    #: The mean of X − shift.
+    #: The mean of X − shift; 0 without centring.
     offset: np.ndarray
     #: Weighted sums of squares about the mean; exactly 0 for a constant column.
     squares: np.ndarray
+    #: The sum of the weights.
     weight: float
+    #: The type whose rounding the sums bear, and whether float32 can hold the squares.
+    precision: np.dtype
+    fits_single: bool
 
-    @property
-    def mean(self) -> np.ndarray:
-        return self.shift + self.offset
+    @classmethod
+    def of(
+        cls, shift: np.ndarray, sums: np.ndarray, squares: np.ndarray, weight: float, precision: np.dtype, scaled: bool
+    ) -> "Moments":
+        """From the sums of X − shift and of its squares."""
+        mean_squares = squares / weight
+        extremes = mean_squares.min(), mean_squares.max()
 
-    def far_columns(self, variances: float) -> np.ndarray:
-        """Where the square of the offset exceeds so many variances."""
-        return self.weight * self.offset**2 > variances * self.squares
+        def holds(dtype: np.dtype) -> bool:
+            least, most = _RANGES[dtype]
+            if not extremes[1] < most or extremes[0] > least:
+                return bool(extremes[1] < most)
+            # Squares that underflowed to 0 look like a constant column's, but leave a trace in the sum or the shift.
+            traces = (sums != 0) | (squares > 0) | ((shift != 0) & (np.abs(shift) < least**0.5))
+            negligible = dtype == DOUBLE and not scaled and extremes[1] > least * 1e40
+            return negligible or not (traces & (mean_squares <= least)).any()
 
-    def unshifted(self) -> "Moments":
-        return Moments(np.zeros_like(self.shift), self.mean, self.squares, self.weight)
+        fits_single = holds(SINGLE)
+        if not (fits_single or (precision == DOUBLE and holds(DOUBLE))):
+            raise OutOfRangeError("The squares of the values overflow or underflow.")
+        return cls(shift, sums / weight, centred_squares(sums, squares, weight), weight, precision, fits_single)
 
-    def reshifted(self, columns: np.ndarray | bool, stored: np.dtype) -> "Moments":
-        """The same moments, with the shift of some columns moved to their mean."""
-        shift = np.where(columns, storable(np, self.mean, stored), self.shift)
-        return Moments(shift, (self.shift - shift) + self.offset, self.squares, self.weight)
+    def far(self, variances: float = HARMLESS_OFFSET) -> np.ndarray:
+        """The columns whose offset is so large that it should be subtracted before any product."""
+        return is_far(self.offset, self.squares / self.weight, variances)
+
+    def shifted_to(self, columns: np.ndarray | bool, stored: np.dtype) -> "Moments":
+        """The same moments, with the shift of these columns at their mean and of the others at 0."""
+        shift = storable(np, self.shift + self.offset, stored) * columns
+        return self._replace(shift=shift, offset=(self.shift - shift) + self.offset)
+
+
+def is_far(offset: np.ndarray, variance: np.ndarray | float, variances: float = HARMLESS_OFFSET) -> np.ndarray:
+    """Where the square of an offset exceeds so many variances."""
+    return np.abs(offset) > np.sqrt(variances * variance)
 
 
 def centred_squares(sums: Array, squares: Array, weight: float) -> Array:
@@ -48,21 +79,13 @@ def centred_squares(sums: Array, squares: Array, weight: float) -> Array:
     return centred * (centred > 16 * EPS * squares)
 
 
-def shift_from(xp: Any, sample: Array, stored: np.dtype) -> Array:
+def shift_from(xp: ModuleType, sample: Array, stored: np.dtype) -> Array:
     """A shift near the mean of some float64 rows, and equal to the value of a column that is constant in them."""
     return storable(xp, sample[0] + (sample - sample[0]).sum(0) / sample.shape[0], stored)
 
 
-def storable(xp: Any, shift: Array, stored: np.dtype) -> Array:
+def storable(xp: ModuleType, shift: Array, stored: np.dtype) -> Array:
     """The nearest values that can be subtracted from the stored type without widening it first."""
     if stored.kind != "f":
         return xp.round(shift)
     return shift if stored.itemsize >= 8 else xp.astype(xp.astype(shift, xp.float32), xp.float64)
-
-
-def column_factors(xp: Any, squares: Array, divisor: float | None, weight_roots: Array | None) -> Array | None:
-    """What each centred column is multiplied by; None for nothing. A `divisor` asks for scaling to variance 1."""
-    if divisor is None:
-        return weight_roots
-    factors = (squares > 0) / xp.sqrt(squares / divisor + (squares <= 0))
-    return factors if weight_roots is None else factors * weight_roots

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcakit.api.inputs import Input
-from pcakit.api.kinds import host_vector
-from pcakit.api.model import Model
-from pcakit.errors import DataError
 from pcakit.formats.selection import in_order
+from pcakit.inputs.adapter import Input
+from pcakit.inputs.per_row import per_row
+from pcakit.model.model import Model
 from pcakit.passes.source import Job
 
 #: More groups than this cannot be told apart; the smallest are put together.
@@ -52,11 +51,11 @@ class Points:
     def of(cls, model: Model, data: Any, components: int, color: Any = None, aside: Sequence[str] = ()) -> "Points":
         if isinstance(data, Points):
             return data
-        mapping = model.leading(components).mapping
-        opened = mapping.open(data, Job(), aside, shown=color if isinstance(color, str) else None)
+        transformer = model.leading(components).transformer
+        opened = transformer.open(data, Job(), aside, shown=color if isinstance(color, str) else None)
         size = 24 * opened.source.shape[0] * components
-        opened.source.job.budget.require(size, "Drawing every row", "Draw fewer rows (--rows).")
-        return cls(opened, mapping.scores(opened).whole(float))
+        opened.source.job.budget.require(size, "Drawing every row", "Draw fewer rows.")
+        return cls(opened, transformer.scores(opened).whole(float))
 
     @cached_property
     def grouping_labels(self) -> list[str]:
@@ -78,10 +77,10 @@ class Points:
         if color is False:
             return None
         if not isinstance(color, str):
-            column = host_vector(color)
-            if column.shape != (len(self.scores),):
-                raise DataError(f"color must name a column, or give a value for each of the {len(self.scores):,} rows.")
-            return Colouring.of(str(getattr(color, "name", None) or ""), column)
+            column = per_row(color, self.opened, "color")
+            return Colouring.of(
+                str(color.columns[0] if hasattr(color, "columns") else getattr(color, "name", None) or ""), column
+            )
         if color in (dataset.feature_names or ()) and dataset.feature_names:
             return Colouring.of(
                 color, np.asarray(in_order(dataset, np.array([dataset.feature_names.index(color)]))).ravel()

@@ -9,12 +9,12 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
 
-from pcakit.api.checking import Check, check
-from pcakit.api.model import Model, model_of
+from pcakit.model.model import Model, model_of
 from pcakit.plot import style
 from pcakit.plot.placing import place_labels
 from pcakit.plot.points import Colouring, Points
 from pcakit.plot.variables import draw_arrows, leading_arrows
+from pcakit.stats.check import Check, check
 
 #: More rows than this are drawn as a density, and up to this many are named.
 DENSITY_ROWS, _NAMED_ROWS = 20_000, 60

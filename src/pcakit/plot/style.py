@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
-from pcakit.api.model import Model
 from pcakit.errors import OptionError
-from pcakit.messages import counted, printable
+from pcakit.messages import counted, option, printable
+from pcakit.model.model import Model
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart; shapes back them up.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#B8A800")
@@ -45,7 +45,7 @@ def chosen(model: Model, components: int | Sequence[int], count: int | None = No
     if not numbers or len(numbers) != (count or len(numbers)) or not all(1 <= n <= model.n_components for n in numbers):
         raise OptionError(
             f"This figure needs {counted(count or 1, 'component')}, numbered from 1, but {numbers} was asked of "
-            f"a model with {model.n_components}. Keep more (-k), or choose others."
+            f"a model with {model.n_components}. Keep more ({option('n_components')}), or choose others."
         )
     return [number - 1 for number in numbers]
 

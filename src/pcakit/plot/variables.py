@@ -10,12 +10,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from pcakit.api.describing import correlations
-from pcakit.api.model import Model, model_of
 from pcakit.errors import OptionError
+from pcakit.kernels.host import largest
+from pcakit.model.model import Model, model_of
 from pcakit.plot import style
 from pcakit.plot.placing import place_labels
-from pcakit.stats.meaning import largest
+from pcakit.stats.describe import correlations
 
 _MOST_BARS = 40
 #: With more columns than this, unnamed or numbered ones are points along a curve.

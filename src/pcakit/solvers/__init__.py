@@ -1,1 +1,1 @@
-"""The four solvers, the plan that picks one, and the conventions applied after any of them."""
+"""Leading eigenpairs of an operator: a file for each solver, the plan that picks one, and the rules for how many."""

@@ -1,140 +1,264 @@
-"""The covariance solver and the Gram solver: eigenvectors of ZᵀZ, and of ZZᵀ."""
+"""The covariance solver and the Gram solver: eigenvectors of ZᵀZ, and of ZZᵀ.
+
+Squaring costs the small variances their digits. So every eigenpair is held against an estimate of its error, and those
+that fall short are found again by Rayleigh–Ritz in their own subspace, where nothing large is left to round against.
+"""
 
 import contextlib
 from collections.abc import Iterator
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, SINGLE, Array
-from pcakit.kernels.lapack import Keep
-from pcakit.passes.moments import EPS
-from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Promise, Solution
-from pcakit.solvers.lanczos import Lanczos, Pace
-from pcakit.solvers.rounding import squaring_error, unsquared_residual
+from pcakit.kernels.host import DOUBLE, EPS, ROWS, SINGLE, SINGLE_EPS, Array, Rates
+from pcakit.kernels.lapack import KEPT_ORDER, Keep
+from pcakit.solvers.bounds import BACKWARD_ERROR, Errors, forming_errors, subspace_errors, svd_residuals
+from pcakit.solvers.choice import Choice
+from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Cost, Goal, Promise, Solution, Solver, pass_seconds
+from pcakit.solvers.lanczos import Lanczos, StepCosts
+from pcakit.solvers.operator import CrossProduct
 
 _BLOCK = 16
+#: float32 pays for the sample that tells whether it will do only on a product of this order and so many operations.
+_SINGLE_ORDER, _SINGLE_FLOPS = 24, 6e7
+#: The squared mean, in variances, that may be left in the data: for a few leading components, and for any.
+_LEADING_OFFSET, _ANY_OFFSET = 250.0, 4.0
 
 
-def solve(goal: Goal, axis: int) -> Solution:
-    if tries_single(goal, axis):
-        with contextlib.suppress(Abandoned):
-            return _attempt(goal, axis, rough=True)
-    return _attempt(goal, axis, rough=False)
+class CrossProductSolver(Solver):
+    squares = True
+
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+        self.name, self.reason = (
+            (
+                "covariance",
+                "with no more columns than rows, the {columns:,} × {columns:,} covariance matrix is cheapest",
+            )
+            if axis == ROWS
+            else ("gram", "with more columns than rows, the {rows:,} × {rows:,} Gram matrix is cheapest")
+        )
+
+    def cost(self, goal: Goal, count: int) -> Cost | None:
+        operator = goal.operator
+        if self.axis not in operator.axes:
+            return None
+        order = operator.shape[1 - self.axis]
+        eigen = operator.backend.rates.eigen * order**3
+        if _iterates(order, goal.choice):
+            eigen = min(eigen, (6 * count + 200) * 4 * order**2 / Rates.thin_double_flops)
+        flops = operator.cross_flops(self.axis, goal.promise.precision)
+        seconds = pass_seconds(operator) + float(operator.shape[0]) * operator.shape[1] * order / flops + eigen
+        return Cost(self.axis, seconds, 8 * 3.2 * order**2, seconds)
+
+    def solve(self, goal: Goal, axis: int, count: int, rival: float) -> Solution:
+        if goal.promise.precision == SINGLE and _suits_single(goal, axis, count):
+            with contextlib.suppress(Abandoned):
+                return _attempt(goal, axis, SINGLE, 0.0)
+        leading = not goal.choice.whole_spectrum and 2 * count <= min(goal.operator.shape)
+        return _attempt(goal, axis, DOUBLE, _LEADING_OFFSET if leading else _ANY_OFFSET)
 
 
-def tries_single(goal: Goal, axis: int) -> bool:
-    """The smallest of all components would rarely survive float32, so the attempt would be wasted."""
-    view, choice = goal.view, goal.choice
-    leading_only = not choice.whole_spectrum and (choice.fixed or 0) < 0.9 * min(view.shape)
-    return leading_only and goal.promise.allows_single and view.gains_from_single(axis)
-
-
-def iterates(order: int, count: int | None) -> bool:
+def _iterates(order: int, choice: Choice) -> bool:
     """Whether so few eigenvectors are wanted that iterating on the product beats decomposing it."""
-    return count is not None and order >= 500 + 12 * count
+    return choice.fixed is not None and not choice.whole_spectrum and order >= 500 + 12 * choice.fixed
 
 
-def _attempt(goal: Goal, axis: int, rough: bool) -> Solution:
-    view, backend, promise = goal.view, goal.view.backend, goal.promise
-    product, precision = view.cross_product(axis, rough)
-    removed = view.removed_squares(axis)
-    diagonal = backend.put(removed) + product.diagonal()
+def _suits_single(goal: Goal, axis: int, count: int) -> bool:
+    """Whether a float32 product would be faster and is likely to keep the promise, as judged from a sample.
+
+    Its relative error in an eigenvalue is about 50·eps times the load over the value (see `forming_errors`).
+    """
+    operator, promise = goal.operator, goal.promise
+    (rows, columns), order = operator.shape, operator.shape[1 - axis]
+    if order < _SINGLE_ORDER or order * rows * columns < _SINGLE_FLOPS:
+        return False
+    if operator.cross_flops(axis, SINGLE) <= operator.cross_flops(axis, DOUBLE):
+        return False
+    sample = operator.sample(192, 48) if axis == ROWS else operator.sample(48, 192).T
+    product = sample.T @ sample
+    values, vectors = np.linalg.eigh(product)
+    if goal.choice.fixed is None and not goal.choice.whole_spectrum:  # such a choice stops above the noise
+        count = min(count, len(values) // 2)
+    # Constant columns, and the direction that centring removes, have no variance to lose.
+    real = min(int(np.count_nonzero(product.diagonal())) - (axis != ROWS), count)
+    loads, values = product.diagonal() @ vectors[:, ::-1][:, :real] ** 2, values[::-1][:real]
+    # The smallest eigenvalue of noise falls as (1 − √β)² for sides in the ratio β. The sample's has fallen to 1/4.
+    falls = min(1.0, 4 * (1 - np.sqrt(min(count / max(rows, columns), 1))) ** 2)
+    # A second pass for a few components costs less than float64 for all.
+    allowed = promise.variance * (30 if 12 * count <= order else 1.5)
+    return bool((50 * SINGLE_EPS * loads <= allowed * falls * values).all())
+
+
+def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float) -> Solution:
+    operator, cross = goal.operator.cross_product(axis, precision, offset)
+    goal, backend, promise = goal.on(operator), operator.backend, goal.promise
+    diagonal = backend.get(cross.matrix.diagonal()) + cross.removed
 
     def keep(values: np.ndarray) -> int:
-        """The vectors that are wanted, and those that a second pass might need beside them."""
-        count = goal.needed(values)
-        worst = squaring_error(values, float(diagonal.max()), removed, view.total, precision)
-        if not count or worst < promise.variance * values[count - 1]:
+        """The vectors that are wanted, and those below them that `_mended` might need to reach a gap."""
+        count = min(goal.needed(values), len(values))
+        if count in (0, len(values)) or len(values) < 100:
+            return count and len(values)
+        last = values[count - 1]
+        worst = (
+            np.max(forming_errors(cross, diagonal, values[count - 1 : count]).residuals) + BACKWARD_ERROR * values[0]
+        )
+        if worst < promise.variance * last:
             return count
-        least_gap = 16 * worst * (worst / promise.variance) / max(values[count - 1], worst)
-        if (apart := values[count - 1] - values[count:] > least_gap).any():
+        if (apart := last - values[count:] > 4 * worst * (worst / max(last, worst)) / promise.variance).any():
             return count + int(np.argmax(apart)) + 1
-        return len(values) if precision == DOUBLE else count
+        return len(values) if cross.precision == DOUBLE else count
 
-    for values, vectors, solving in _eigenpairs(goal, product, precision, keep):
-        count = goal.needed(values)
-        if not count:
-            return Solution(values, vectors, 0.0)
-        kept, leading = values[:count], vectors[:count]
-        loads = np.abs(backend.get(backend.xp.einsum("ij,ij,j->i", leading, leading, diagonal)))
-        forming = squaring_error(values, loads, removed, view.total, precision)
-        errors = forming + solving
-        if (errors < promise.variance * kept).all():
-            return Solution(values, leading, float((errors / kept).max()), precision)
-        if not (forming < promise.variance * kept).all():
-            break
-    del product
-
-    size = vectors.shape[0]
-    if size == view.order(axis) and precision == DOUBLE:
-        return _refined(goal, axis, vectors)
-    # Of a basis that stops short, an error e leaves e in the residuals, but only e² / gap in the eigenvalues.
-    gaps = kept - values[size] if size < len(values) else 0 * kept
-    floor = 25 * float(np.finfo(promise.dtype).eps) * values[0]
-    if (
-        (errors * (errors / values[0]) < promise.variance / 2 * kept * (gaps / values[0]))
-        & (errors < promise.residual * kept + floor)
-    ).all():
-        solution = _refined(goal, axis, vectors)
-        if solution.vectors.shape[0] == count:
-            return solution._replace(
-                values=np.append(solution.values, values[size:]), residual=float((errors / kept).max())
-            )
-    raise Abandoned(f"squaring the data in {precision} lost the smallest variances", imprecise=True)
+    for values, vectors, solving in _eigenpairs(goal, axis, cross, keep):
+        count = min(goal.needed(values), len(values))
+        kept = values[:count]
+        # The floors of the promise are not used here, which only matters for values that need mending anyway.
+        forming = forming_errors(cross, diagonal, kept)
+        if count and not (forming.residuals + solving.residuals < promise.variance * kept).all():
+            forming = forming_errors(cross, diagonal, kept, backend.get(vectors[:count]))
+            if not _within(promise, kept, Errors(*map(np.add, forming, solving))).all():
+                if _within(promise, kept, forming).all():
+                    continue
+                break
+        return Solution(operator, axis, values, vectors[:count], forming.residuals + solving.residuals + 0 * kept)
+    found = Solution(operator, axis, values, vectors, forming.residuals + solving.residuals)
+    return _mended(goal, cross, found, forming, solving)
 
 
-def _eigenpairs(
-    goal: Goal, product: Array, precision: np.dtype, keep: Keep
-) -> Iterator[tuple[np.ndarray, Array, Array]]:
-    """Ever more careful solutions, each with a bound on what it adds to the eigenvalues' errors."""
-    view, backend, order = goal.view, goal.view.backend, product.shape[0]
-    if iterates(order, goal.choice.fixed):
+def _within(promise: Promise, values: np.ndarray, errors: Errors) -> np.ndarray:
+    return (errors.values < promise.value_errors(values, values[0])) & (
+        errors.residuals < promise.residuals(values, values[0])
+    )
+
+
+def _eigenpairs(goal: Goal, axis: int, cross: CrossProduct, keep: Keep) -> Iterator[tuple[np.ndarray, Array, Errors]]:
+    """Ever more careful solutions of the eigenproblem, each with the errors that it adds."""
+    operator, product = goal.operator, cross.matrix
+    backend, order = operator.backend, product.shape[0]
+    if _iterates(order, goal.choice):
         # These products are cheap, so the iteration goes far enough to leave nearly all the allowance to rounding.
         tight = Promise(goal.promise.variance * 1e-2, goal.promise.residual * 1e-2, DOUBLE)
         rates, ritz = backend.rates, None
-        pace = Pace(2 * _BLOCK * order**2 / rates.basis_flops, 8 * order / rates.basis_flops, rates.eigen * order**3)
+        costs = StepCosts(
+            2 * _BLOCK * order**2 / rates.basis_flops, 8 * order / rates.basis_flops, rates.eigen * order**3
+        )
         random = np.random.default_rng(goal.seed)
-        lanczos = Lanczos(lambda rows: rows @ product, order, backend, view.budget, goal.needed, tight, random, pace)
+        lanczos = Lanczos(
+            lambda rows: rows @ product, order, backend, operator.budget, goal.needed, tight, random, costs
+        )
         with contextlib.suppress(Abandoned), backend.all_cores(order):
             ritz = lanczos.from_random(_BLOCK)
         if ritz is not None:
-            yield ritz.values, ritz.vectors, np.minimum(ritz.residuals, tight.variance * ritz.values)
-    if precision == SINGLE:
-        values, vectors = backend.eigen(product, keep, rough=True, expected=goal.choice.fixed)
-        yield values, vectors, _sampled_error(product, values, vectors, goal.promise)
-    yield *backend.eigen(product, keep), 0.0
+            rounding = 2 * BACKWARD_ERROR * ritz.values[:1].sum()
+            of_values = np.minimum(ritz.residuals, tight.variance * ritz.values)
+            yield ritz.values, ritz.vectors, Errors(of_values + rounding, ritz.residuals + rounding)
+    if goal.promise.precision == SINGLE and backend.on_host and order >= 300 and _spans_little(cross):
+        values, vectors = backend.eigen(product, keep, single=True, expected=goal.choice.fixed)
+        yield values, vectors, _sampled_errors(product, values, vectors)
+    values, vectors = backend.eigen(product, keep)
+    rounding = np.float64(BACKWARD_ERROR * values[0])
+    yield values, vectors, Errors(rounding, 2 * rounding)  # type: ignore[arg-type]
 
 
-def _sampled_error(product: np.ndarray, values: np.ndarray, vectors: np.ndarray, promise: Promise) -> float:
-    """The error of a float32 reduction, with a margin, as measured on the last vectors.
+def _spans_little(cross: CrossProduct) -> bool:
+    """Whether the eigenvalues may be close enough in size for a float32 reduction. Mixed units rule that out."""
+    diagonal = cross.matrix.diagonal()
+    return cross.precision == SINGLE and diagonal.max() < 1e3 * diagonal.min(where=diagonal > 0, initial=np.inf)
 
-    It is spread evenly over the eigenvalues, so it weighs most on those.
+
+def _sampled_errors(product: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> Errors:
+    """The errors of a float32 reduction, with a margin, as measured on the last vectors.
+
+    They are spread evenly over the eigenvalues, so they weigh most on those. The first bear a few eps of their own.
     """
     last = slice(max(len(vectors) - 2 * _BLOCK, 0), len(vectors))
-    residuals = vectors[last] @ product - values[last, None] * vectors[last]
+    residuals = (vectors[last] @ product - values[last, None] * vectors[last]) / (values[0] or 1)
     of_values = np.abs(np.einsum("ij,ij->i", residuals, vectors[last])).max(initial=0)
-    of_vectors = np.linalg.norm(residuals, axis=1).max(initial=0) * promise.variance / promise.residual
-    return float(max(4 * of_values, 2 * of_vectors))
+    of_vectors = np.linalg.norm(residuals, axis=1).max(initial=0)
+    return Errors(4 * of_values * values[0], (2 * of_vectors + 4 * SINGLE_EPS) * values[0])
 
 
-def _refined(goal: Goal, axis: int, basis: Array) -> Solution:
-    """A second pass, in the basis just found. There the product is nearly diagonal, and each entry errs only in
-    proportion to its own row and column, so the small variances survive."""
-    view, backend = goal.view, goal.view.backend
-    product = view.cross_product_in(axis, basis)
-    lengths = np.sqrt(backend.get(product.diagonal()))
+def _mended(goal: Goal, cross: CrossProduct, found: Solution, forming: Errors, solving: Errors) -> Solution:
+    """Rayleigh–Ritz on the vectors from a little above the first that fell short.
+
+    Their subspace is off by the old residuals, which stay. But those enter the values only squared, over the gap to
+    the eigenvalues above and below the subspace.
+    """
+    operator, promise, values, vectors = goal.operator, goal.promise, found.values, found.vectors
+    count, size, order = len(found.residuals), vectors.shape[0], vectors.shape[1]
+    kept = values[:count]
+    errors = Errors(*map(np.add, forming, solving))
+    good = _within(promise, kept, errors)
+    # What is allowed depends on the true values, which may be this low.
+    least = np.append(kept[0], np.maximum(kept - errors.values, 0)[1:])
+    first = int(np.count_nonzero(kept > 2 * max(kept[np.argmin(good)], 0)))
+    above = values[first - 1] - kept if first else np.inf
+    below = np.inf if size == order else kept - values[size] if size < len(values) else 0 * kept
+    coupling = Errors(2 * subspace_errors(found.residuals, np.minimum(above, below)), found.residuals)
+
+    # If only the eigensolver lost digits, the product still holds them, and no pass is needed.
+    if (
+        order <= KEPT_ORDER
+        and (good | _within(promise, least, coupling._replace(values=coupling.values + forming.values))).all()
+    ):
+        with operator.backend.all_cores(order):
+            projected, remark = vectors[first:] @ cross.matrix @ vectors[first:].T, ""
+    else:
+        if not (good | _within(promise, least, coupling)).all():
+            if size < order or cross.precision != DOUBLE:
+                raise Abandoned(f"squaring the data in {cross.precision} lost the smallest variances", imprecise=True)
+            first = 0  # the whole space has no outside to be coupled to
+        projected, remark = (
+            operator.projected(found.axis, vectors[first:]),
+            "a second pass won back the smallest variances",
+        )
+
+    mended, mixtures = _ritz_pairs(goal, projected, values[:first], values[size:])
+    values = np.concatenate([values[:first], mended, values[size:]])
+    count = min(goal.needed(values), len(values))
+    if count > (size if size == order else len(kept)):
+        raise Abandoned("squaring the data changed the count", imprecise=True)
+    rotated = vectors[first:count] if mixtures is None else mixtures[: max(count - first, 0)] @ vectors[first:]
+    residuals = np.append(found.residuals[:first], np.full(size - first, found.residuals[first:].max()))
+    if size - first == order and remark:
+        residuals = svd_residuals(values)
+    vectors = operator.backend.xp.concat([vectors[: min(first, count)], rotated])
+    return Solution(operator, found.axis, values, vectors, residuals[:count], remark)
+
+
+def _ritz_pairs(goal: Goal, projected: Array, above: np.ndarray, below: np.ndarray) -> tuple[np.ndarray, Array | None]:
+    """The eigenvalues, falling, and the eigenvectors of a nearly diagonal product; None for the identity.
+
+    Each of its entries errs only in proportion to its own row and column, and the last way here keeps that accuracy.
+    """
+    backend, promise = goal.operator.backend, goal.promise
+    diagonal = np.maximum(backend.get(projected.diagonal()), 0)
+    largest = max(above[:1].sum(), diagonal.max())
+
+    def wanted(values: np.ndarray) -> np.ndarray:
+        return values[: max(goal.needed(np.concatenate([above, values, below])) - len(above), 0)]
+
+    # Each diagonal entry is within the length of the rest of its row from an eigenvalue.
+    rest = backend.get(projected) / (largest or 1)
+    np.fill_diagonal(rest, 0)
+    lengths, kept = np.linalg.norm(rest, axis=1) * largest, wanted(diagonal)
+    if (np.diff(diagonal) <= 0).all() and (lengths[: len(kept)] < promise.value_errors(kept, largest) / 2).all():
+        return diagonal, None
+    if BACKWARD_ERROR * diagonal.max() < promise.value_errors(kept, largest).min(initial=np.inf) / 2:
+        values, mixtures = backend.eigen(projected, len)
+        return np.maximum(values, 0), mixtures
+
+    # With D its diagonal, D^-½·P·D^-½ = WᵀΩW is well scaled, and the SVD of Ω^½·W·D^½ does not square the range.
+    lengths = np.sqrt(diagonal)
     inverse = backend.put(1 / np.where(lengths > 0, lengths, 1))
-    product *= inverse
-    product *= inverse[:, None]
-    overlaps, directions = backend.eigen(product, len)
+    projected *= inverse
+    projected *= inverse[:, None]
+    overlaps, directions = backend.eigen(projected, len)
     directions *= backend.put(np.sqrt(np.maximum(overlaps, 0)))[:, None]
     directions *= backend.put(lengths)
     singular_values, mixtures = backend.singular(directions)
-    values = singular_values**2
-    count = goal.needed(values)
-    kept, floor = singular_values[:count], RANK_FLOOR * singular_values[0]
-    errors = 8 * EPS * overlaps[0] * (backend.get(mixtures[:count]) ** 2 @ lengths**2)
-    if not (errors < goal.promise.variance / 2 * kept**2 + floor * (kept + floor / 2)).all():
+    kept = wanted(singular_values**2)
+    errors = 8 * EPS * overlaps[0] * (backend.get(mixtures[: len(kept)]) ** 2 @ diagonal)
+    if not (errors <= promise.value_errors(kept, largest) / 2 + RANK_FLOOR**2 * largest / 2).all():
         raise Abandoned("squaring the data lost the smallest variances", imprecise=True)
-    remark = "a second pass won back the smallest variances"
-    return Solution(values, mixtures[:count] @ basis, unsquared_residual(kept), remark=remark)
+    return singular_values**2, mixtures

@@ -1,85 +1,78 @@
-"""Run the plan, taking a more careful route where one falls short, and apply the conventions once."""
+"""Run the plan, taking a more careful route where one falls short, and settle the rank, the count and the signs."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pcakit.kernels import lapack
-from pcakit.kernels.host import DOUBLE, SINGLE
-from pcakit.passes.view import COLUMNS, ROWS
-from pcakit.solvers import cross_product, krylov, svd
+from pcakit.kernels.host import DOUBLE, ROWS, SINGLE, eps_of
+from pcakit.messages import option
 from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Solution
-from pcakit.solvers.plan import Problem, Route, plan
+from pcakit.solvers.mapping_back import mapped_back
+from pcakit.solvers.operator import Operator
+from pcakit.solvers.plan import SOLVERS, plan
 
 #: Entries of an axis that differ by less than this share are tied for its sign.
 _SIGN_TIE = {SINGLE: 1e-6, DOUBLE: 1e-7}
-#: Mapping back from the Gram side magnifies errors; beyond this one the axes are made orthonormal again.
-_ORTHOGONALITY = 1e-11
+#: A component with this share of the largest variance is never put down to the rounding of the stored values.
+_REAL_SHARE = 1e-4
 
 
 class Decomposition(NamedTuple):
-    #: The sums of squares of the kept components; 0 past the rank.
+    #: k: the sums of squares of the kept components; 0 past the rank.
     values: np.ndarray
+    #: k × p.
     axes: np.ndarray
     #: The kept values, followed by the others where the solver came by them.
     spectrum: np.ndarray
     solver: str
     reason: str
+    #: An estimate from above of the largest ‖Cv − λv‖ / λ.
     residual: float
     #: Whether a rule kept nothing, so that one component was kept regardless.
     found_nothing: bool
-    #: The weighted rows' scores on the components with variance (k × n), where the solver came by them.
-    scores: Callable[[], np.ndarray] | None
+    solution: Solution
+    #: What the solution's vectors were multiplied by, to match the axes.
+    signs: np.ndarray
 
 
-def decompose(
-    goal: Goal, solver: str = "auto", origin: np.ndarray | float = 0.0, stored_eps: float = 0.0
-) -> Decomposition:
-    """The principal components of a view.
-
-    `stored_eps` is the rounding of the stored values, and `origin` what was subtracted from them before the view.
-    """
-    view, choice = goal.view, goal.choice
-    route, solution = _solve(goal, solver)
-    values = solution.values[: view.rank_bound]
-    values = np.where(values > RANK_FLOOR**2 * values[:1], values, 0.0)
-    chosen = choice.count(values, view)
-    count = min(chosen if choice.fixed is not None else max(chosen, 1), min(view.shape))
+def decompose(goal: Goal, solver: str = "auto") -> Decomposition:
+    """The principal components of an operator."""
+    solution, solver, reason = _solve(goal, solver)
+    operator, choice, dtype = solution.operator, goal.choice, goal.promise.dtype
+    totals, (rows, columns) = operator.totals, operator.shape
+    values = solution.values[: totals.rank_bound]
+    values = values * (values > RANK_FLOOR**2 * values[:1]) + 0.0  # the sum leaves no −0
+    chosen = choice.count(values, totals)
+    count = min(chosen if choice.fixed is not None else max(chosen, 1), rows, columns)
     rank = int(np.count_nonzero(values[:count]))
 
-    view.budget.require(
-        2 * count * view.shape[1] * goal.promise.dtype.itemsize,
-        f"A model of {count:,} components",
-        "Ask for fewer (-k), or raise memory (--memory).",
-    )
-    axes = _axes(goal, route.axis, solution, values[:rank])
-    if stored_eps and rank:
-        axes = axes[: _rank_above_stored_rounding(goal, axes, values, origin, stored_eps)]
-    if len(axes) < rank:
-        values[len(axes) :] = 0
+    if not operator.budget.allows(size := 2 * count * columns * dtype.itemsize):
+        remedy = f"Ask for fewer with {option('n_components')}, or raise the budget with {option('memory')}."
+        operator.budget.require(size, f"A model of {count:,} components", remedy)
+    if solution.axis == ROWS or not rank:
+        axes = operator.backend.get(solution.vectors[:rank]) if rank else np.empty((0, columns))
+        axes, residuals = np.array(axes, order="C"), solution.residuals
+    else:
+        axes, residuals = mapped_back(solution, values[:rank], goal.promise)
+    if totals.columns < columns:
+        axes[:, totals.squares == 0] = 0
+    if (real := _rank_above_stored_rounding(operator, axes, values)) < rank:
+        values[real:], rank = 0, real
     if choice.fixed is None:
-        count = min(count, max(len(axes), 1))
-    rank = len(axes)
-    axes = _completed(axes, count).astype(goal.promise.dtype, copy=False)
+        chosen = min(chosen, choice.confirmed(values, axes[:rank], totals) if rank else 1)
+        count = min(count, max(chosen, 1))
+        rank = min(rank, count)
+    axes = lapack.completed(axes[:rank], count).astype(dtype, copy=False)
     signs = flip_to_positive_peaks(axes)
 
-    def scores() -> np.ndarray:
-        return view.backend.get(solution.vectors[:rank]) * (signs[:rank] * np.sqrt(values[:rank]))[:, None]
-
-    known = len(solution.values) >= view.rank_bound or not values[-1:].all()
-    spectrum = np.zeros(min(view.shape) if known else max(count, len(values)))
+    known = len(solution.values) >= totals.rank_bound or not values[-1:].all()
+    spectrum = np.zeros(min(rows, columns) if known else max(count, len(values)))
     spectrum[: len(values)] = values
-    return Decomposition(
-        values=spectrum[:count],
-        axes=axes,
-        spectrum=spectrum,
-        solver=route.solver,
-        reason=route.reason,
-        residual=solution.residual,
-        found_nothing=choice.fixed is None and not chosen,
-        scores=scores if route.axis == COLUMNS and route.solver != "krylov" else None,
-    )
+    # Rounding an axis to its type moves it by up to eps / 2, and C multiplies that by up to λ₁.
+    residual = float(((residuals[:rank] + 4 * eps_of(dtype) * values[0]) / values[:rank]).max()) if rank else 0.0
+    found_nothing = choice.fixed is None and not chosen
+    return Decomposition(spectrum[:count], axes, spectrum, solver, reason, residual, found_nothing, solution, signs)
 
 
 def flip_to_positive_peaks(axes: np.ndarray) -> np.ndarray:
@@ -96,73 +89,26 @@ def flip_to_positive_peaks(axes: np.ndarray) -> np.ndarray:
     return signs
 
 
-def _solve(goal: Goal, solver: str) -> tuple[Route, Solution]:
-    view, choice = goal.view, goal.choice
-    short = ROWS if view.shape[1] <= view.shape[0] else COLUMNS
-    problem = Problem(
-        view.shape,
-        min(view.shape) if choice.whole_spectrum else choice.likely(view),
-        view.has_exact_single(short) or cross_product.tries_single(goal, short),
-        view.backend.rates,
-        view.source.fetch_time,
-        view.budget,
-        guessed=choice.fixed is None,
-    )
-    excluded: frozenset[str] = frozenset()
+def _solve(goal: Goal, name: str) -> tuple[Solution, str, str]:
+    """The solution, the solver that gave it, and why that one ran."""
+    count = goal.choice.likely(goal.operator)
+    excluded: set[str] = set()
     history: list[str] = []
     while True:
-        route = plan(problem, solver, excluded)
+        route = plan(goal, count, name, excluded)
         try:
-            if route.solver == "krylov":
-                solution = krylov.solve(goal, route.axis, route.block, route.pace)
-            else:
-                solution = (svd if route.solver == "svd" else cross_product).solve(goal, route.axis)
-            return route._replace(reason="; ".join(filter(None, (*history, route.reason, solution.remark)))), solution
+            solution = route.solver.solve(goal, route.axis, count, route.rival)
+            return solution, route.solver.name, "; ".join(filter(None, (*history, route.reason, solution.remark)))
         except Abandoned as stop:
             history.append(str(stop))
-            excluded |= {route.solver, "covariance", "gram"} if stop.imprecise else {route.solver}
-            solver = "auto"
+            excluded |= {route.solver.name, *(s.name for s in SOLVERS.values() if s.squares and stop.imprecise)}
+            name = "auto"
 
 
-def _axes(goal: Goal, axis: int, solution: Solution, values: np.ndarray) -> np.ndarray:
-    view = goal.view
-    vectors = solution.vectors[: len(values)]
-    if axis == ROWS:
-        axes = np.ascontiguousarray(view.backend.get(vectors))
-    elif len(values):
-        dtype = SINGLE if solution.precision == goal.promise.dtype == SINGLE else DOUBLE
-        axes = view.map_back(vectors / view.backend.put(np.sqrt(values))[:, None], dtype)
-        if solution.residual > _ORTHOGONALITY:
-            with view.backend.all_cores(4 * len(axes)):
-                axes = np.ascontiguousarray(lapack.orthonormalised(axes))
-    else:
-        axes = np.empty((0, view.shape[1]))
-    if not view.squares.all():
-        axes[:, view.squares == 0] = 0
-    return axes
-
-
-def _rank_above_stored_rounding(
-    goal: Goal, axes: np.ndarray, values: np.ndarray, origin: np.ndarray | float, stored_eps: float
-) -> int:
-    """Trailing components that are no more than the rounding of the stored values are past the rank."""
-    view, moments = goal.view, goal.view.moments
-    mean = stored_eps * (moments.mean + origin)
-    if view.factors is not None:
-        mean *= view.factors
-    mean *= view.squares > 0
-    squared_rounding = mean * mean + view.squares * (stored_eps**2 / moments.weight)
+def _rank_above_stored_rounding(operator: Operator, axes: np.ndarray, values: np.ndarray) -> int:
+    """Trailing components that are small, and no more than the rounding of the stored values, are past the rank."""
     rank = len(axes)
-    while rank and values[rank - 1] <= view.weights.divisor * (axes[rank - 1] ** 2 @ squared_rounding):
-        rank -= 1
+    if rank and values[rank - 1] < _REAL_SHARE * values[0] and (rounding := operator.stored_rounding()) is not None:
+        while values[rank - 1] < _REAL_SHARE * values[0] and values[rank - 1] <= axes[rank - 1] ** 2 @ rounding:
+            rank -= 1
     return rank
-
-
-def _completed(axes: np.ndarray, count: int) -> np.ndarray:
-    """The axes, and after them orthonormal ones up to `count`: the same ones whichever solver ran."""
-    if len(axes) == count:
-        return axes
-    extra = np.random.default_rng(0).standard_normal((count - len(axes), axes.shape[1]))
-    for _ in range(2):
-        extra = lapack.orthonormalised(extra - (extra.astype(axes.dtype) @ axes.T) @ axes)
-    return np.concatenate([axes, extra], dtype=axes.dtype, casting="same_kind")

@@ -1,75 +1,16 @@
-"""What a solver is asked for, and what it gives back. Eigenvalues here are sums of squares: variance × divisor."""
+"""What a solver is asked for, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, SINGLE, Array
-from pcakit.passes.moments import EPS
-from pcakit.passes.view import CentredView
+from pcakit.kernels.host import DOUBLE, EPS, SINGLE, Array, eps_of
+from pcakit.solvers.choice import Choice
+from pcakit.solvers.operator import Operator
 
 #: A singular value at most this share of the largest is past the rank.
 RANK_FLOOR = 50 * EPS
-#: Below this order a direct solver wins whatever the count.
-_SAMPLED_ORDER = 500
-
-
-class Choice(ABC):
-    """A way to decide how many components to keep, from the leading eigenvalues."""
-
-    #: The count, where it is known before the data are seen.
-    fixed: int | None = None
-    #: Whether it needs every eigenvalue.
-    whole_spectrum = False
-
-    @abstractmethod
-    def count(self, values: np.ndarray, view: CentredView) -> int:
-        """The components to keep. Past the end of `values`, it is an estimate."""
-
-    def likely(self, view: CentredView) -> int:
-        """A guess at the count before any pass, for the plan."""
-        return min(view.shape) // 3 if self.fixed is None else self.fixed
-
-    def needed(self, values: np.ndarray, view: CentredView) -> int:
-        """How many leading eigenvalues must be accurate for `count` to be right."""
-        return min(view.shape) if self.whole_spectrum else self.count(values, view)
-
-
-class Count(Choice):
-    def __init__(self, count: int) -> None:
-        self.fixed: int = count
-
-    def count(self, values: np.ndarray, view: CentredView) -> int:
-        return self.fixed
-
-
-class Share(Choice):
-    """The fewest components that exceed a share of the variance."""
-
-    def __init__(self, share: float) -> None:
-        self.share = share
-        self.whole_spectrum = share == 1
-
-    def likely(self, view: CentredView) -> int:
-        """A sample shows a small count well, and of a large one only that it is large."""
-        shares = view.sampled_shares() if min(view.shape) >= _SAMPLED_ORDER else np.empty(0)
-        count = int(np.searchsorted(np.cumsum(shares), self.share)) + 1
-        return count + count // 2 if count <= len(shares) / 5 else super().likely(view)
-
-    def count(self, values: np.ndarray, view: CentredView) -> int:
-        if self.whole_spectrum or not len(values):
-            return max(1, int(np.count_nonzero(values)))
-        # A sum that equals the target but for rounding does not exceed it.
-        target = self.share * view.total * (1 + 1e-12)
-        reached = np.cumsum(values)
-        if reached[-1] > target:
-            return int(np.argmax(reached > target)) + 1
-        # The values to come lie between those just found and the mean of all that are left.
-        left = max(view.total - reached[-1], 0) / max(view.rank_bound - len(values), 1)
-        typical = max(np.sqrt(values[len(values) // 2]) * np.sqrt(left), EPS * target, np.finfo(float).tiny)
-        return len(values) + 1 + int(min((target - reached[-1]) / typical, min(view.shape)))
 
 
 class Promise(NamedTuple):
@@ -86,34 +27,75 @@ class Promise(NamedTuple):
         return cls(max(variance, tol or 0), max(residual, tol or 0), SINGLE if single else DOUBLE)
 
     @property
-    def allows_single(self) -> bool:
-        return self.variance >= 1e-5
+    def precision(self) -> np.dtype:
+        """The narrowest arithmetic that might keep it."""
+        return SINGLE if self.variance >= 1e-5 else DOUBLE
 
+    def value_errors(self, values: np.ndarray, largest: float) -> np.ndarray:
+        """What each eigenvalue may be off by. To first order, half the floor f on σ allows σ·f on σ²."""
+        return self.variance * values + RANK_FLOOR * np.sqrt(largest) * np.sqrt(np.maximum(values, 0))
 
-@dataclass(frozen=True)
-class Goal:
-    view: CentredView
-    choice: Choice
-    promise: Promise
-    seed: int = 0
-
-    def needed(self, values: np.ndarray) -> int:
-        return min(self.choice.needed(values, self.view), self.view.rank_bound)
+    def residuals(self, values: np.ndarray, largest: float) -> np.ndarray:
+        """What each residual may be. Half the floor is left to the rounding of the results."""
+        return self.residual * values + 25 * eps_of(self.dtype) * largest
 
 
 class Solution(NamedTuple):
     """Leading eigenpairs of ZᵀZ or ZZᵀ, within the promise."""
 
+    #: The one that knows its columns.
+    operator: Operator
+    axis: int
     #: Falling. Those beyond the vectors are outside the promise, and are given only where all of them are known.
     values: np.ndarray
-    #: As rows.
+    #: As rows, with an estimate from above of each one's residual.
     vectors: Array
-    #: An estimate of the largest ‖Cv − λv‖ / λ.
-    residual: float
-    #: The type of the arithmetic that sufficed.
-    precision: np.dtype = DOUBLE
+    residuals: np.ndarray
     #: What it took beyond the plan.
     remark: str = ""
+
+
+class Goal(NamedTuple):
+    operator: Operator
+    choice: Choice
+    promise: Promise
+    seed: int = 0
+    #: The solution for a similar operator, from which an iteration may start.
+    start: Solution | None = None
+
+    def needed(self, values: np.ndarray) -> int:
+        totals = self.operator.totals
+        return min(self.choice.needed(values, totals), totals.rank_bound)
+
+    def on(self, operator: Operator) -> "Goal":
+        return Goal(operator, *self[1:])
+
+
+class Cost(NamedTuple):
+    """A solver's own estimate, made without reading the data."""
+
+    axis: int
+    seconds: float
+    #: Bytes beyond the results.
+    memory: float
+    #: What the plan ranks it by: more than `seconds` where those are a guess, less where a trial is cheap.
+    rank: float
+
+
+class Solver(ABC):
+    name: str
+    #: Why the plan would choose it, with {rows} and {columns}.
+    reason: str
+    #: Whether it squares the data, and so shares the rounding of others that do.
+    squares = False
+
+    @abstractmethod
+    def cost(self, goal: Goal, count: int) -> Cost | None:
+        """For about `count` components; None if the operator lacks the products that it needs."""
+
+    @abstractmethod
+    def solve(self, goal: Goal, axis: int, count: int, rival: float) -> Solution:
+        """It raises `Abandoned` if it cannot keep the promise, or would take longer than `rival` seconds."""
 
 
 class Abandoned(Exception):
@@ -122,3 +104,11 @@ class Abandoned(Exception):
     def __init__(self, why: str, *, imprecise: bool) -> None:
         super().__init__(why)
         self.imprecise = imprecise
+
+
+def pass_seconds(operator: Operator) -> float:
+    """Of a pass that only fetches, casts and shifts."""
+    rates = operator.backend.rates
+    return rates.pass_overhead + float(operator.shape[0]) * operator.shape[1] * (
+        1 / rates.entries + operator.fetch_time
+    )

@@ -5,79 +5,119 @@ from functools import partial
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, SINGLE
-from pcakit.passes.moments import EPS
-from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Goal, Promise, Solution
-from pcakit.solvers.lanczos import DOUBLE_NOISE, Lanczos, Pace, Ritz
+from pcakit.kernels.host import DOUBLE, ROWS, SINGLE, SINGLE_EPS, Array, long_axis
+from pcakit.solvers.bounds import BACKWARD_ERROR
+from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Cost, Goal, Promise, Solution, Solver, pass_seconds
+from pcakit.solvers.lanczos import DOUBLE_NOISE, PROBE_STEPS, Lanczos, Ritz, StepCosts, basis_rows
 
-_SINGLE_EPS = float(np.finfo(SINGLE).eps)
 #: float32 pays for the float64 pass that must follow it only on a matrix of this many entries.
 _SINGLE_ENTRIES = 1e6
-#: Where the variances span too much for one iteration, those within this share of the largest are set aside.
+#: Where the variances span too much for one iteration, those within this share of the largest are locked.
 _LOCKED_SHARE = 1e-2
+#: Its cost is a guess where a direct solver's is known, so it must promise this much less to be chosen.
+_MARGIN = 0.8
+#: It is also tried where finding out how fast it converges costs no more than this share of the other solver.
+_PROBE_SHARE = 0.35
+#: Past so many blocks of components, even a steep spectrum leaves too much work for that to pay.
+_PROBED_BLOCKS = 4
 
 
-def solve(goal: Goal, axis: int, block: int, pace: Pace) -> Solution:
-    """Iterate in float32, then check and finish in float64 unless float32 is known to keep the promise."""
-    view = goal.view
-    view.measure(axis)
-    precise = Lanczos(
-        partial(view.product, axis, rough=False),
-        view.order(axis),
-        view.backend,
-        view.budget,
-        goal.needed,
-        goal.promise,
-        np.random.default_rng(goal.seed),
-        pace,
-    )
-    removed = view.removed_squares(axis).sum()
-    if view.shape[0] * view.shape[1] * view.backend.density < _SINGLE_ENTRIES:
-        return _finish(goal, precise, precise.from_random(block), block, removed)
+class Krylov(Solver):
+    """Block Lanczos in float32, checked and finished in float64 unless float32 is known to keep the promise."""
 
-    rough = replace(precise, apply=partial(view.product, axis, rough=True), noise=_SINGLE_EPS / 16)
-    ritz = rough.from_random(block)
-    if not len(ritz.values):
-        return Solution(ritz.values, ritz.vectors, 0.0)
-    error = 4 * _SINGLE_EPS * (ritz.values[0] + removed)
-    if view.backend.single_is_faithful and error < goal.promise.variance / 2 * ritz.values[-1]:
-        return Solution(ritz.values, ritz.vectors, float(((ritz.residuals + error) / ritz.values).max()), SINGLE)
-    if ritz.values[-1] < 10 * error:  # float32 saw nothing of the smallest
-        return _finish(goal, precise, precise.from_random(block), block, removed)
-    return _finish(goal, precise, precise.from_start(ritz.vectors, ritz.gaps), block, removed)
+    name = "krylov"
+    reason = "for a few components of a large matrix, iterating is cheapest"
+
+    def cost(self, goal: Goal, count: int) -> Cost:
+        operator = goal.operator
+        axis = long_axis(operator.shape) if long_axis(operator.shape) in operator.axes else ROWS
+        order, one_pass = operator.shape[1 - axis], pass_seconds(operator)
+        block, costs = _block_and_costs(goal, axis, count)
+        # What a spectrum with a fair rate of decay takes, with the pass that measures and the one that checks.
+        vectors = min(3 * count + 64 + 5 * block, order + block)
+        size = min(vectors / 2, 0.7 * basis_rows(count, block))
+        seconds = costs.run(vectors, block, size) + 2 * one_pass + 2 * count * (costs.product - one_pass) / block
+        least = max(PROBE_STEPS * block, 2 * count + 2 * block)
+        probe = one_pass + costs.run(least, block, least / 2) if count <= _PROBED_BLOCKS * block else np.inf
+        memory = 12 * order * min(order, basis_rows(goal.choice.fixed or 1, block) + 4 * block)
+        return Cost(axis, seconds, memory, min(seconds / _MARGIN, probe / _PROBE_SHARE))
+
+    def solve(self, goal: Goal, axis: int, count: int, rival: float) -> Solution:
+        goal = goal.on(goal.operator.measured(axis))
+        operator, backend = goal.operator, goal.operator.backend
+        block, costs = _block_and_costs(goal, axis, count)
+        precise = Lanczos(
+            partial(operator.product, axis, precision=DOUBLE),
+            operator.shape[1 - axis],
+            backend,
+            operator.budget,
+            goal.needed,
+            goal.promise,
+            np.random.default_rng(goal.seed),
+            costs._replace(rival=rival),
+        )
+        guess = goal.start.vectors if goal.start is not None and goal.start.axis == axis else None
+        if guess is not None or operator.shape[0] * operator.shape[1] * backend.density < _SINGLE_ENTRIES:
+            return _finish(goal, axis, precise, precise.from_random(block, guess), block)
+
+        rough = replace(precise, apply=partial(operator.product, axis, precision=SINGLE), noise=SINGLE_EPS / 16)
+        ritz = rough.from_random(block)
+        # A float32 product errs by a few eps times the norm of what was multiplied, which is not yet centred.
+        error = 4 * SINGLE_EPS * (ritz.values[:1].sum() + operator.removed)
+        if not len(ritz.values) or (backend.single_is_faithful and error < goal.promise.variance / 2 * ritz.values[-1]):
+            return Solution(operator, axis, ritz.values, ritz.vectors, ritz.residuals + 2 * error)
+        if ritz.values[-1] < 10 * error:  # float32 saw nothing of the smallest
+            return _finish(goal, axis, precise, precise.from_random(block), block)
+        return _finish(goal, axis, precise, precise.from_start(ritz.vectors, ritz.gaps), block)
 
 
-def _finish(goal: Goal, lanczos: Lanczos, ritz: Ritz, block: int, removed: float) -> Solution:
-    """Accept the pairs, or set the largest aside and iterate on the rest, whose rounding is then far smaller."""
-    xp = goal.view.backend.xp
+def _block_and_costs(goal: Goal, axis: int, count: int) -> tuple[int, StepCosts]:
+    """As many vectors in a pass as cost what the pass itself does."""
+    operator, rates = goal.operator, goal.operator.backend.rates
+    one_pass, per_vector = pass_seconds(operator), 4.0 * operator.shape[0] * operator.shape[1] / rates.thin_single_flops
+    block = 8 * min(max(round((one_pass - rates.pass_overhead) / per_vector / 8), 1), 6)
+    block = max(block, 8 * min(count // 64, 4 if goal.choice.fixed is None else 16))
+    return block, StepCosts(one_pass + block * per_vector, 8 * operator.shape[1 - axis] / rates.basis_flops)
+
+
+def _finish(goal: Goal, axis: int, lanczos: Lanczos, ritz: Ritz, block: int) -> Solution:
+    """Accept the pairs, or lock the largest and iterate on the rest, whose rounding is then far smaller.
+
+    A product Zᵀ(Zv) errs by eps·‖Z‖·‖Zv‖ outside the locked vectors. Each of those is off by an angle of about
+    noise·λ₁/λ, and so leaks λ times the square of that into the values below it.
+    """
+    operator, xp = goal.operator, goal.operator.backend.xp
     if not len(ritz.values) or not ritz.values[0]:
-        return Solution(ritz.values, ritz.vectors, 0.0)
-    largest = ritz.values[0]
+        return Solution(operator, axis, ritz.values, ritz.vectors, ritz.residuals)
+    largest, removed = ritz.values[0], operator.removed
     norm, floor = np.sqrt(largest + removed), RANK_FLOOR * np.sqrt(largest)
     values, vectors, leaked = ritz.values[:0], ritz.vectors[:0], 0.0
+
+    def solution(vectors: Array, values: np.ndarray, residuals: np.ndarray) -> Solution:
+        residuals = np.pad(residuals, (len(values) - len(residuals), 0))
+        return Solution(operator, axis, values, vectors, residuals + 2 * (DOUBLE_NOISE + BACKWARD_ERROR) * norm * norm)
+
     while True:
-        errors = leaked + 8 * EPS * norm * np.sqrt(ritz.values[0] + (0 if len(values) else removed))
+        error = leaked + BACKWARD_ERROR * norm * np.sqrt(ritz.values[0] + (0 if len(values) else removed))
         allowed = goal.promise.variance / 2 * ritz.values + floor * np.sqrt(ritz.values)
-        if (errors < allowed).all() or ritz.values[0] < floor**2:
-            real = ritz.values > floor**2
-            residual = float(((ritz.residuals + errors)[real] / ritz.values[real]).max(initial=0))
-            return Solution(np.append(values, ritz.values), xp.concat([vectors, ritz.vectors]), residual, DOUBLE)
+        if (error < allowed).all() or ritz.values[0] < floor**2:
+            return solution(xp.concat([vectors, ritz.vectors]), np.append(values, ritz.values), ritz.residuals)
         count = int(np.count_nonzero(ritz.values >= _LOCKED_SHARE * ritz.values[0]))
-        if not errors < allowed[count - 1]:
+        if not error < allowed[count - 1]:
             raise Abandoned("the Krylov iteration could not resolve the smallest variances", imprecise=True)
-        top = _polished(lanczos, ritz, count)
-        leaked += ((DOUBLE_NOISE * top.values[0]) ** 2 / top.values).max()
+        # These go as far as rounding allows, since their errors leak into all that follow.
+        exact = replace(lanczos, needed=partial(_always, count), promise=Promise(0, 0, DOUBLE))
+        top = exact.from_start(ritz.vectors[:count], ritz.gaps)
+        leaked += DOUBLE_NOISE**2 * top.values[0] * (top.values[0] / top.values[-1])
         values, vectors = np.append(values, top.values), xp.concat([vectors, top.vectors])
         lanczos = replace(lanczos, locked=vectors, needed=partial(_needed_after, goal, values))
         ritz = lanczos.from_random(block)
         if not len(ritz.values):
-            return Solution(values, vectors, DOUBLE_NOISE / _LOCKED_SHARE)
+            return solution(vectors, values, ritz.residuals)
 
 
-def _polished(lanczos: Lanczos, ritz: Ritz, count: int) -> Ritz:
-    """The first pairs, as accurate as rounding allows: their errors leak into all that follow."""
-    exact = replace(lanczos, needed=lambda _: count, promise=Promise(0, 0, DOUBLE))
-    return exact.from_start(ritz.vectors[:count], ritz.gaps)
+def _always(count: int, _: np.ndarray) -> int:
+    return count
 
 
 def _needed_after(goal: Goal, locked: np.ndarray, values: np.ndarray) -> int:

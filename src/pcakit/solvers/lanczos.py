@@ -1,4 +1,8 @@
-"""Block Lanczos iteration with thick restarts, on any symmetric positive semidefinite operator."""
+"""Block Lanczos iteration with thick restarts, on any product with a symmetric positive semidefinite matrix A.
+
+Each step adds the part of (last block)·A that is orthogonal to the basis B, and Rayleigh–Ritz on B·A·Bᵀ gives the
+estimates. A full basis restarts from its leading Ritz vectors (Wu and Simon, 2000).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pcakit.errors import ConvergenceError
-from pcakit.kernels.host import Array, Backend, Rates
+from pcakit.kernels.host import EPS, Array, Backend, Rates
 from pcakit.kernels.memory import Budget
-from pcakit.passes.moments import EPS
+from pcakit.messages import option
 from pcakit.solvers.goal import Abandoned, Promise
 
 #: Residuals stop falling near this share of the largest eigenvalue.
@@ -34,7 +38,7 @@ def basis_rows(count: int, block: int) -> int:
     return max(20 * block, 3 * count) + 2 * block
 
 
-class Pace(NamedTuple):
+class StepCosts(NamedTuple):
     """Estimated seconds, by which the iteration spaces its tests and decides to give up. No clock is read."""
 
     #: A product with one block, and orthogonalising one vector against one other.
@@ -69,16 +73,17 @@ class Lanczos:
     needed: Callable[[np.ndarray], int]
     promise: Promise
     random: np.random.Generator
-    pace: Pace
+    costs: StepCosts
     #: A residual below this share of the largest value cannot be improved.
     noise: float = DOUBLE_NOISE
     #: Orthonormal vectors to keep clear of.
     locked: Array | None = None
 
-    def from_random(self, block: int) -> Ritz:
-        """The leading pairs, from a random start."""
+    def from_random(self, block: int, guess: Array | None = None) -> Ritz:
+        """The leading pairs, from a block of random vectors beside any that are guessed."""
         while True:
-            ritz = self.from_start(self._noise(min(block, self._dimension)))
+            start = self._noise(min(block, self._dimension))
+            ritz = self.from_start(start if guess is None else self.backend.xp.concat([guess, start / self.order**0.5]))
             if not self._may_miss_copies(ritz.values, block):
                 return ritz
             block *= 4
@@ -101,16 +106,16 @@ class Lanczos:
             projected = _bordered(projected, backend.get(coefficients))
             top = np.abs(projected).max() or 1.0
             fresh /= top  # so that its squares cannot overflow
-            elapsed += self.pace.step(block, size)
+            elapsed += self.costs.step(block, size)
             complete = size == self._dimension
             is_full = size + block > basis_rows(count, block) and size + block < self._dimension
             if (
                 steps > PROBE_STEPS
                 and not (complete or is_full)
-                and self.pace.test(size) > _TEST_SHARE * (elapsed - tested)
+                and self.costs.test(size) > _TEST_SHARE * (elapsed - tested)
             ):
                 continue
-            tested = elapsed = elapsed + self.pace.test(size)
+            tested = elapsed = elapsed + self.costs.test(size)
             values, mixtures = np.linalg.eigh(projected)
             values, mixtures = np.maximum(values[::-1], 0), mixtures[:, ::-1]
 
@@ -125,20 +130,20 @@ class Lanczos:
                 vectors = backend.put(mixtures[:, :count].T) @ basis[:size]
                 return Ritz(values[:count], vectors, residuals, known_gaps)
             if steps >= PROBE_STEPS:
-                self._check_pace(values, count, block, excess, elapsed)
+                self._give_up_if_slow(values, count, block, excess, elapsed)
 
             if is_full and size + block > basis_rows(count, block):
                 kept = count + (size - count) // 3
                 basis[:kept] = backend.put(mixtures[:, :kept].T) @ basis[:size]
                 projected, size = np.diag(values[:kept]), kept
-        raise ConvergenceError("The Krylov iteration did not converge. Use solver='svd' (--solver svd).")
+        raise ConvergenceError(f"The Krylov iteration did not converge. Use {option('solver', 'svd')}.")
 
     @property
     def _dimension(self) -> int:
         return self.order - (0 if self.locked is None else self.locked.shape[0])
 
     def _allowed(self, values: np.ndarray, gaps: np.ndarray, top: float) -> np.ndarray:
-        """Residuals that keep the promise: an eigenvalue errs by at most min(r, r²/gap)."""
+        """Residuals that keep the promise: an eigenvalue errs by at most min(r, r²/gap), by Kato–Temple."""
         variance = self.promise.variance
         for_variance = np.maximum(variance / 2, np.sqrt(variance / 8 * gaps))
         return np.maximum(values * np.minimum(for_variance, self.promise.residual / 2), self.noise * top)
@@ -152,7 +157,7 @@ class Lanczos:
         matters = first - values[-1] > np.maximum(self.promise.variance / 4 * first, 4 * self.noise * values[0])
         return bool((tied & matters).any())
 
-    def _check_pace(self, values: np.ndarray, count: int, block: int, excess: float, elapsed: float) -> None:
+    def _give_up_if_slow(self, values: np.ndarray, count: int, block: int, excess: float, elapsed: float) -> None:
         remaining = 2.0 * count - len(values)
         if len(values) > count + 2 * block and excess > 1:
             # Chebyshev's rate of convergence, from the gap seen so far. It quickens as pairs converge.
@@ -160,7 +165,7 @@ class Lanczos:
             gap = (wanted - unwanted) / max(unwanted - values[-1], EPS * values[0])
             remaining = 0.7 * block * np.log(excess) / max(np.arccosh(1 + 2 * gap), 1e-3)
         size = min(len(values) + remaining / 2, 0.7 * basis_rows(count, block))
-        if self.pace.run(remaining, block, size) > self.pace.rival or elapsed > 1.5 * self.pace.rival:
+        if self.costs.run(remaining, block, size) > self.costs.rival or elapsed > 1.5 * self.costs.rival:
             raise Abandoned("the Krylov iteration would have been slow", imprecise=False)
 
     def _orthonormal(self, rows: Array, basis: Array) -> Array:
@@ -189,11 +194,7 @@ class Lanczos:
     def _rows(self, count: int, first: Array | None) -> Array:
         """Room for a basis of `count` rows that begins with `first`."""
         count = min(count, self._dimension)
-        self.budget.require(
-            12 * count * self.order,
-            f"A Krylov basis of {count:,} vectors",
-            "Ask for fewer components, or raise memory (--memory).",
-        )
+        self.budget.require(12 * count * self.order, f"A Krylov basis of {count:,} vectors")
         rows = self.backend.empty((count, self.order))
         if first is not None:
             rows[: first.shape[0]] = first

@@ -1,123 +1,61 @@
-"""The plan: from shape, type, k and budget to a solver and a reason. It reads no data."""
+"""The plan: from the solvers' own costs and the budget to a solver and a reason. It reads no data."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
+from pcakit.errors import OptionError
+from pcakit.kernels.host import COLUMNS, ROWS, long_axis
+from pcakit.messages import option
+from pcakit.solvers.cross_product import CrossProductSolver
+from pcakit.solvers.goal import Goal, Solver
+from pcakit.solvers.krylov import Krylov
+from pcakit.solvers.svd import Svd
 
-from pcakit.kernels.host import Rates
-from pcakit.kernels.memory import Budget
-from pcakit.passes.view import COLUMNS, ROWS
-from pcakit.solvers.cross_product import iterates
-from pcakit.solvers.lanczos import PROBE_STEPS, Pace, basis_rows
+_ALL = (CrossProductSolver(ROWS), CrossProductSolver(COLUMNS), Svd(), Krylov())
+SOLVERS: dict[str, Solver] = {solver.name: solver for solver in _ALL}
 
-SOLVERS = ("covariance", "gram", "svd", "krylov")
-
-#: Krylov's cost is a guess where a direct solver's is known, so it must promise this much less to be chosen.
-_KRYLOV_MARGIN = 0.8
-#: It is also tried where finding out how fast it converges costs no more than this share of the other solver.
-_PROBE_SHARE = 0.35
-#: Past so many blocks of components, even a steep spectrum leaves too much work for that to pay.
-_PROBED_BLOCKS = 4
-#: Weighing the solvers would take longer than a problem of so few operations.
-_TRIVIAL_FLOPS = 1e5
-
-
-@dataclass(frozen=True)
-class Problem:
-    shape: tuple[int, int]
-    #: The components wanted, or a guess where the data will decide.
-    count: int
-    #: Whether a cross-product can run in float32.
-    single: bool
-    rates: Rates
-    #: Seconds that a pass spends reading an entry from a file or a cluster.
-    fetch_time: float
-    budget: Budget
-    guessed: bool = False
+#: Up to this order the eigenproblem takes under a millisecond, and the cross-product about as long as one pass.
+_OBVIOUS_ORDER = 100
 
 
 class Route(NamedTuple):
-    solver: str
+    solver: Solver
     axis: int
-    seconds: float
-    memory: float
-    reason: str = ""
-    #: For Krylov: the vectors in a product, what a step costs, and the seconds before it can tell how it is doing.
-    block: int = 0
-    pace: Pace = Pace(0, 0)
-    probe: float = np.inf
+    reason: str
+    #: The seconds of the solver that would run instead.
+    rival: float = float("inf")
 
 
-def plan(problem: Problem, solver: str = "auto", excluded: frozenset[str] = frozenset()) -> Route:
-    """The cheapest solver that fits the budget and is not excluded, or the one that is named."""
-    rows, columns = problem.shape
-    short = ROWS if columns <= rows else COLUMNS
-    names = [solver] if solver != "auto" else ["covariance" if short == ROWS else "gram", "krylov", "svd"]
-    if rows * columns * min(rows, columns) < _TRIVIAL_FLOPS and not excluded:
-        del names[1:]
-    routes = [_route(problem, name, short) for name in names if name not in excluded]
-    fitting = sorted((route for route in routes if problem.budget.allows(route.memory)), key=_expected_seconds)
-    if not fitting:
-        least = min(routes, key=lambda route: route.memory)
-        remedy = "Raise memory (--memory)" + (", or let the solver be 'auto'." if solver != "auto" else ".")
-        if problem.guessed or problem.count > 20:
-            remedy = "Ask for a smaller count of components (-k). Or: " + remedy.lower()
-        problem.budget.require(least.memory, f"The {least.solver} solver on {rows:,} × {columns:,}", remedy)
-    best = fitting[0]
-    if solver != "auto":
-        return best._replace(reason="it was asked for")
-    if best.solver == "krylov" and len(fitting) > 1:
-        best = best._replace(pace=best.pace._replace(rival=fitting[1].seconds))
-    cheapest = min(routes, key=_expected_seconds)
-    if cheapest.solver != best.solver:
-        return best._replace(reason=f"the {cheapest.solver} solver would not fit in memory")
-    return best._replace(reason=_REASONS[best.solver].format(rows=rows, columns=columns))
+def plan(goal: Goal, count: int, name: str = "auto", excluded: Collection[str] = ()) -> Route:
+    """For about `count` components: the cheapest solver that fits the budget and is not excluded, or the named one."""
+    operator = goal.operator
+    (rows, columns), budget, axis = operator.shape, operator.budget, long_axis(operator.shape)
+    # The axes with their working copy, and the vectors of column statistics. No job is refused on a guess: its
+    # memory is checked again once the count is known.
+    results = 8 * columns * (2 * (count if goal.choice.fixed is not None else 1) + 12)
+    obvious = min(rows, columns) <= _OBVIOUS_ORDER and not excluded and axis in operator.axes
+    if name == "auto" and obvious and budget.allows(results + 26 * min(rows, columns) ** 2):
+        return Route(_ALL[axis], axis, _ALL[axis].reason.format(rows=rows, columns=columns))
 
-
-_REASONS = {
-    "covariance": "with no more columns than rows, the {columns:,} × {columns:,} covariance matrix is cheapest",
-    "gram": "with more columns than rows, the {rows:,} × {rows:,} Gram matrix is cheapest",
-    "krylov": "for a few components of a large matrix, iterating is cheapest",
-    "svd": "the SVD keeps variances of very different sizes",
-}
-
-
-def _expected_seconds(route: Route) -> float:
-    return (
-        min(route.seconds / _KRYLOV_MARGIN, route.probe / _PROBE_SHARE) if route.solver == "krylov" else route.seconds
+    candidates = [solver for solver in _ALL if name in ("auto", solver.name) and solver.name not in excluded]
+    costs = sorted(
+        ((cost, solver) for solver in candidates if (cost := solver.cost(goal, count))), key=lambda pair: pair[0].rank
     )
-
-
-def _route(problem: Problem, solver: str, short: int) -> Route:
-    axis = {"covariance": ROWS, "gram": COLUMNS}.get(solver, short)
-    rates, order = problem.rates, problem.shape[1 - axis]
-    entries = float(problem.shape[0]) * problem.shape[1]
-    # No job is refused on a guess: its memory is checked again once the count is known.
-    count, certain = problem.count, 1 if problem.guessed else problem.count
-    one_pass = rates.pass_overhead + entries * (1 / rates.entries + problem.fetch_time)
-    # The axes with their working copy, and the vectors of column statistics.
-    results = 8 * problem.shape[1] * (2 * certain + 12)
-
-    if solver == "krylov":
-        # As many vectors a pass as cost what the pass itself does.
-        per_vector = 4 * entries / rates.thin_single_flops
-        block = 8 * min(max(round((one_pass - rates.pass_overhead) / per_vector / 8), 1), 6)
-        block = max(block, 8 * min(count // 64, 4 if problem.guessed else 16))
-        pace = Pace(one_pass + block * per_vector, 8 * order / rates.basis_flops)
-        # What a spectrum with a fair rate of decay takes, with the pass that measures and the one that checks.
-        vectors = min(3 * count + 64 + 5 * block, order + block)
-        size = min(vectors / 2, 0.7 * basis_rows(count, block))
-        seconds = pace.run(vectors, block, size) + 2 * one_pass + 2 * count * per_vector
-        least = max(PROBE_STEPS * block, 2 * count + 2 * block)
-        memory = 12 * order * min(order, basis_rows(certain, block) + 4 * block)
-        probe = one_pass + pace.run(least, block, least / 2) if count <= _PROBED_BLOCKS * block else np.inf
-        return Route(solver, axis, seconds, memory + results, "", block, pace, probe)
-    if solver == "svd":
-        seconds = one_pass + 8 * entries * order / Rates.double_flops + 6 * rates.eigen * order**3
-        return Route(solver, axis, seconds, 8 * 9 * order**2 + results)
-    eigen = rates.eigen * order**3
-    if iterates(order, None if problem.guessed else count):
-        eigen = min(eigen, (6 * count + 200) * 4 * order**2 / Rates.thin_double_flops)
-    forming = entries * order / (rates.single_flops if problem.single else rates.double_flops)
-    return Route(solver, axis, one_pass + forming + eigen, 8 * 3.2 * order**2 + results)
+    if not costs:
+        raise OptionError(f"The {name} solver takes blocks of columns, but a step needs whole rows. Use 'auto'.")
+    fitting = [(cost, solver) for cost, solver in costs if budget.allows(cost.memory + results)]
+    if not fitting:
+        cost, solver = min(costs, key=lambda pair: pair[0].memory)
+        remedy = f"Raise the budget with {option('memory')}"
+        remedy += f", or ask for fewer components with {option('n_components')}" * (
+            goal.choice.fixed is None or count > 20
+        )
+        remedy += ", or let the solver be 'auto'" * (name != "auto")
+        budget.require(cost.memory + results, f"The {solver.name} solver on {rows:,} × {columns:,}", f"{remedy}.")
+    cost, solver = fitting[0]
+    if name != "auto":
+        return Route(solver, cost.axis, "it was asked for")
+    reason = solver.reason.format(rows=rows, columns=columns)
+    if solver is not costs[0][1]:
+        reason = f"the {costs[0][1].name} solver would not fit in memory"
+    return Route(solver, cost.axis, reason, fitting[1][0].seconds if len(fitting) > 1 else float("inf"))

@@ -1,11 +1,27 @@
 """The SVD solver. It never squares the data, so it keeps variances that are far below the largest."""
 
-from pcakit.solvers.goal import Goal, Solution
-from pcakit.solvers.rounding import unsquared_residual
+from pcakit.kernels.host import ROWS, Rates, long_axis
+from pcakit.solvers.bounds import svd_residuals
+from pcakit.solvers.goal import Cost, Goal, Solution, Solver, pass_seconds
 
 
-def solve(goal: Goal, axis: int) -> Solution:
-    singular_values, vectors = goal.view.backend.singular(goal.view.triangular(axis))
-    values = singular_values**2
-    count = goal.needed(values)
-    return Solution(values, vectors[:count], unsquared_residual(singular_values[:count]))
+class Svd(Solver):
+    """The SVD of the R factor of a block QR of Z, or of Zᵀ if that is taller."""
+
+    name = "svd"
+    reason = "the SVD keeps variances of very different sizes"
+
+    def cost(self, goal: Goal, count: int) -> Cost:
+        operator = goal.operator
+        axis = long_axis(operator.shape) if long_axis(operator.shape) in operator.axes else ROWS
+        order, short = operator.shape[1 - axis], min(operator.shape)
+        factoring = 8.0 * operator.shape[0] * operator.shape[1] * short / Rates.double_flops
+        seconds = pass_seconds(operator) + factoring + 6 * operator.backend.rates.eigen * order * short**2
+        return Cost(axis, seconds, 8 * 9 * order * short, seconds)
+
+    def solve(self, goal: Goal, axis: int, count: int, rival: float) -> Solution:
+        operator, factor = goal.operator.triangular(axis)
+        singular_values, vectors = operator.backend.singular(factor)
+        values = singular_values**2
+        count = goal.on(operator).needed(values)
+        return Solution(operator, axis, values, vectors[:count], svd_residuals(values[:count]))

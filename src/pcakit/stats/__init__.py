@@ -1,1 +1,1 @@
-"""The statistics around a decomposition. They work on sources and plain arrays, and know nothing of labels."""
+"""A file for each statistic, with its public function and its result."""

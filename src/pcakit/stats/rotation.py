@@ -1,8 +1,17 @@
-"""Varimax, quartimax and promax rotation of loadings."""
+"""`pcakit.rotate`: components turned so that each is about a few variables."""
+
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pcakit.errors import ConvergenceError, OptionError
+from pcakit.formats.reader import PathLike
+from pcakit.inputs.adapter import Data
+from pcakit.messages import option
+from pcakit.model.model import Model, model_of
+from pcakit.model.parts import Projection
+from pcakit.model.transformer import Transformer
+from pcakit.passes.source import Job
 from pcakit.solvers.decompose import flip_to_positive_peaks
 
 #: The weight γ of the orthomax criterion. Promax starts from varimax.
@@ -14,12 +23,58 @@ _PROMAX_POWER = 4
 _MOST_SWEEPS = 5000
 
 
+@dataclass(frozen=True, eq=False)
+class Rotation:
+    method: str
+    #: p × k: the model's loadings times `rotation`. For promax they are the pattern loadings.
+    loadings: np.ndarray = field(repr=False)
+    rotation: np.ndarray = field(repr=False)
+    #: Each rotated component's sum of squared loadings, and its share of the total variance.
+    explained_variance: np.ndarray
+    explained_variance_ratio: np.ndarray
+    #: Between the rotated components: the identity, except for promax.
+    correlation: np.ndarray = field(repr=False)
+    feature_names: tuple[str, ...] | None = field(repr=False)
+    transformer: Transformer = field(repr=False)
+
+    @property
+    def component_names(self) -> list[str]:
+        return self.transformer.score_names
+
+    def transform(self, data: Data, *, to: PathLike | None = None) -> Data:
+        """The rotated scores, of variance 1, so that ``scores @ loadings.T`` rebuilds the centred, scaled data."""
+        return self.transformer.transform(data, Job(), to)
+
+
+def rotate(model: Model, method: str = "varimax") -> Rotation:
+    """Rotate the loadings of the components with variance by "varimax", "quartimax" or "promax".
+
+    Rows are normalised as Kaiser proposed, and the rotation runs to convergence. The rotated components come
+    largest first.
+    """
+    model = model_of(model)
+    real = model.explained_variance > 0
+    axes, deviations = model.components[real].astype(float), np.sqrt(model.explained_variance[real], dtype=float)
+    loadings = axes.T * deviations
+    rotation = rotation_matrix(loadings, method)
+    loadings = loadings @ rotation
+    inverse, variances = np.linalg.inv(rotation), (loadings**2).sum(axis=0)
+    scoring = (inverse @ (axes / deviations[:, None])).astype(model.components.dtype)
+    transformer = replace(model.transformer, projection=Projection(False, scoring, deviations**2), prefix="RC")
+    ratios = variances / model.total_variance
+    return Rotation(
+        method, loadings, rotation, variances, ratios, inverse @ inverse.T, model.feature_names, transformer
+    )
+
+
 def rotation_matrix(loadings: np.ndarray, method: str) -> np.ndarray:
     """The matrix that p × k loadings are multiplied by. The results come largest first, under the sign rule."""
     if method not in METHODS:
         raise OptionError(f"The rotation must be one of {', '.join(METHODS)}, not {method!r}.")
     if not 0 < loadings.shape[1] <= MOST_COMPONENTS:
-        raise OptionError(f"Rotation takes 1 to {MOST_COMPONENTS} components with variance. Choose how many with -k.")
+        raise OptionError(
+            f"Rotation takes 1 to {MOST_COMPONENTS} components with variance. Choose how many with {option('n_components')}."
+        )
     lengths = np.linalg.norm(loadings, axis=1)
     # Kaiser's normalisation would blow up the rounding in a column that the components do not touch.
     present = lengths > 1e-12 * lengths.max()

@@ -1,0 +1,85 @@
+"""Finding a model's limits for new rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcakit.errors import DataError
+from pcakit.fitting.held_out import deep_decomposition, held_out
+from pcakit.fitting.rows import Rows
+from pcakit.messages import option
+from pcakit.model.limits import CROSS_VALIDATED, JACKSON_MUDHOLKAR, Formulas, Limits, Quantiles
+from pcakit.model.model import Model, require_something_left
+from pcakit.model.transformer import Transformer
+from pcakit.passes.centred import Centred
+from pcakit.solvers.choice import Spectrum
+from pcakit.solvers.decompose import decompose
+from pcakit.solvers.goal import Goal
+from pcakit.steps.gaps import FillGaps
+from pcakit.steps.step import applied
+
+#: More rows than this are sampled, which still leaves five beyond a limit of 99.99%.
+_MOST_ROWS = 50_000
+
+
+def find_limits(method: str, model: Model, rows: Rows, goal: Goal) -> Limits:
+    """`goal` is that of the model's fit, on the operator that knows its columns."""
+    require_something_left(model)
+    operator, count = goal.operator, model.n_components
+    assert isinstance(operator, Centred)
+    weights, freedom = operator.weights, operator.totals.columns - count
+    if method == JACKSON_MUDHOLKAR:
+        left = decompose(goal._replace(choice=Spectrum())).spectrum[count:] / weights.divisor
+        total = float(left.sum())
+        # An imputed cell leaves next to nothing out, so rows with gaps show only part of a complete row's Q.
+        gaps = 0.0 if rows.gaps is None or model.missing != "impute" else np.average(rows.gaps, weights=weights.values)
+        powers = (float(((left / total) ** power).sum()) for power in (2, 3))
+        return Formulas(method, (float(total * freedom / max(freedom - gaps, 1)), *powers))
+
+    if weights.rows < count + 3:
+        raise DataError(
+            f"Cross-validating {count} components needs {count + 3} rows. Keep fewer ({option('n_components')})."
+        )
+    positions = np.arange(weights.rows) if weights.values is None else np.flatnonzero(weights.values)
+    if rows.gaps is not None and np.count_nonzero(informative := rows.gaps[positions] < freedom) >= 2:
+        positions = positions[informative]
+    if len(positions) > _MOST_ROWS:
+        positions = np.sort(np.random.default_rng(goal.seed).choice(positions, _MOST_ROWS, replace=False))
+    t2, q, fitted_t2, fitted_q = held_out(deep_decomposition(operator, count, goal.seed), count, positions)
+    if rows.unfilled is not None and rows.gaps is not None:
+        if model.missing == "mean":  # rows are judged by the cells that they have, and grow as the filled ones did
+            transformer = judging(replace(model, limits=None))
+            source = applied(transformer.steps[-1:], rows.unfilled)
+            own = transformer.residuals(source).distances(source, model.explained_variance)
+            t2, q = (
+                seen[positions] * np.divide(out, fitted, out=np.ones(len(out)), where=fitted > 0)
+                for seen, out, fitted in ((own.t2, t2, fitted_t2), (own.q, q, fitted_q))
+            )
+        q = _as_if_complete(q, np.maximum(freedom - rows.gaps[positions], 1), freedom)
+    return Quantiles.of(CROSS_VALIDATED, t2, q, None if weights.values is None else weights.values[positions])
+
+
+def judging(model: Model) -> Transformer:
+    """What gives the T² and Q that the model's limits are for.
+
+    A column's mean lies far from the components, and would swamp Q. So even after ``missing="mean"`` a row is judged by
+    the cells that it has, unless the limits are formulas for the rows as they were filled.
+    """
+    if model.missing != "mean" or isinstance(model.limits, Formulas):
+        return model.transformer
+    columns = max(np.count_nonzero(model.column_variance) - model.n_components, 1)
+    # What the fit left out includes the errors of the means, so it is the lowest variances that show the noise.
+    noise = min(model.left_variance / columns, model.spectrum[model.spectrum > 0][-1:].sum()) / 4
+    filler = FillGaps.fit(model.scaling.centring, model.components, model.explained_variance, noise)
+    return replace(model.transformer, steps=(*model.steps[:-1], filler))
+
+
+def _as_if_complete(q: np.ndarray, own_freedom: np.ndarray, freedom: int) -> np.ndarray:
+    """Q has fewer degrees of freedom in a row with gaps, which makes it both smaller and more scattered.
+
+    The cube root of χ²ᵥ / ν is nearly normal, with the mean 1 − 2/9ν and the variance 2/9ν (Wilson and Hilferty).
+    """
+    roots, own_mean = np.cbrt(q / own_freedom), 1 - 2 / (9 * own_freedom)
+    unit = np.mean(roots / own_mean)
+    moved = unit * (1 - 2 / (9 * freedom)) + (roots - unit * own_mean) * np.sqrt(own_freedom / freedom)
+    return freedom * np.maximum(moved, 0) ** 3

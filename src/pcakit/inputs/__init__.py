@@ -1,0 +1,1 @@
+"""What users pass, made into a source: an adapter for each kind of input, which also gives results that kind."""

@@ -1,0 +1,182 @@
+"""pandas, Polars and Arrow tables, in and out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from pcakit.errors import DataError
+from pcakit.formats.dataset import Dataset, Labels
+from pcakit.formats.options import ReadOptions
+from pcakit.formats.roles import assign_roles
+from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
+from pcakit.inputs import arrays
+from pcakit.inputs.adapter import Adapter, Data, Input
+from pcakit.inputs.matrices import chooses_columns, in_model_order, source_of
+from pcakit.kernels.host import Array
+from pcakit.messages import listing
+from pcakit.passes.matrix import ArrayMatrix, Matrix
+from pcakit.passes.source import Job
+
+#: Copying so few cells is quicker than slicing a frame.
+_FEW_CELLS = 2000
+
+
+class _ColumnsMatrix(Matrix):
+    """A frame's columns where they lie. Only a block at a time is put side by side."""
+
+    in_memory = True
+
+    def __init__(self, columns: list[np.ndarray]) -> None:
+        self._columns = columns
+        self.shape = len(columns[0]), len(columns)
+        self.dtype = np.result_type(*{column.dtype for column in columns})
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        return np.array([column[rows] for column in self._columns[columns]], self.dtype).T
+
+
+class Frames(Adapter):
+    def open(self, data: Data, options: ReadOptions, job: Job) -> Input:
+        if type(data).__name__ == "RecordBatch":
+            import pyarrow as pa
+
+            data = pa.table(data)
+        frame = data.collect() if type(data).__name__ == "LazyFrame" else data
+        if not hasattr(frame, "columns"):  # such as a series
+            return arrays.ADAPTER.open(frame, options, job)
+        dataset = in_model_order(frame_dataset(frame, options), options.expected)
+        return Input(source_of(dataset.matrix, job), dataset, self, frame)
+
+    def column_names(self, data: Data) -> list[Any]:
+        return _column_names(data)
+
+    def index(self, opened: Input) -> Any:
+        return opened.original.index if _is_pandas(opened.original) else None
+
+    def index_labels(self, opened: Input) -> Labels:
+        """A pandas index that says more than the row's position."""
+        index = self.index(opened)
+        if index is None or (index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))):
+            return Labels()
+        return Labels((str(index.name or "index"),), lambda: ((str(label),) for label in index))
+
+    def rows_like(self, opened: Input, values: Array, columns: Sequence[str] | None) -> Data:
+        frame = opened.original
+        own = {str(name): name for name in _column_names(frame)}
+        names = range(values.shape[1]) if columns is None else [own.get(name, name) for name in columns]
+        if _is_pandas(frame):
+            return _pandas(frame)(values, index=frame.index, columns=list(names), copy=False)
+        return _built(frame, dict(zip(map(str, names), values.T, strict=True)))
+
+    def vector_like(self, opened: Input, values: np.ndarray, name: str) -> Data:
+        return self.rows_like(opened, values[:, None], [name])[name] if _is_pandas(opened.original) else values
+
+    def table_like(
+        self, opened: Input, values: np.ndarray, columns: Sequence[str], title: str, names: Sequence[str]
+    ) -> Data:
+        """Its rows are named by an index in pandas, and otherwise by a first column."""
+        if _is_pandas(frame := opened.original):
+            return _pandas(frame)(values, index=list(names), columns=list(columns)).rename_axis(title)
+        return _built(frame, {title: list(names), **dict(zip(columns, values.T, strict=True))})
+
+    def with_values(self, opened: Input, values: Array) -> Data:
+        """Columns of whole numbers without gaps stay as they are, with their type and all their digits."""
+        table = nw.from_native(opened.original, eager_only=True)
+        own = {str(name): name for name in _column_names(opened.original)}
+        backend, types = nw.get_native_namespace(table), table.schema
+        columns = [
+            nw.new_series(name, column, backend=backend)
+            for name, column in zip((own[name] for name in opened.dataset.feature_names or own), values.T, strict=True)
+            if not (types[name].is_integer() or types[name] == nw.Boolean) or table.get_column(name).null_count()
+        ]
+        return (table.with_columns(columns) if columns else table.clone()).to_native()
+
+
+ADAPTER = Frames()
+
+
+def _is_pandas(frame: Data) -> bool:
+    return hasattr(type(frame), "iloc")
+
+
+def _column_names(frame: Data) -> list[Any]:
+    names = frame.column_names if hasattr(type(frame), "column_names") else getattr(frame, "columns", ())
+    return names.tolist() if _is_pandas(frame) and len(names) else list(names)  # type: ignore[union-attr]
+
+
+def _built(frame: Data, columns: dict[str, Any]) -> Data:
+    """A frame of the same library."""
+    return nw.from_dict(columns, backend=nw.get_native_namespace(frame)).to_native()
+
+
+def frame_dataset(frame: Data, options: ReadOptions) -> Dataset:
+    """Numeric and Boolean columns are data; text, categories and dates are labels."""
+    own_names = _column_names(frame)
+    names = [str(name) for name in own_names]
+    if len(set(names)) < len(names):
+        repeated = sorted({name for name in names if names.count(name) > 1})
+        raise DataError(f"Several columns are named {listing(repeated)}. Give each its own name.")
+    named = own_names != list(range(len(names))) or set(options.expected or ()) == set(names)
+    if not names or not len(frame):
+        return Dataset(ArrayMatrix(np.empty((len(frame), len(names)))))
+    chooses = chooses_columns(options) or (options.expected and list(options.expected) != names)
+    if not chooses and _is_one_array(frame):
+        return Dataset(ArrayMatrix(frame.to_numpy()), tuple(names) if named else None)
+
+    series = list(nw.from_native(frame, eager_only=True).iter_columns())
+    needed = set(options.expected or names)
+    for column in series:
+        if column.dtype in (nw.List, nw.Array, nw.Struct) and column.name in needed:
+            raise DataError(f"Column {column.name!r} holds lists. Pass them as a 2-D array, or leave the column out.")
+    roles = assign_roles(names if named else None, list(map(_holds_numbers, series)), options, index_is_label=False)
+
+    def label_rows() -> Iterator[Sequence[Any]]:
+        return zip(*(_label_cells(series[i]) for i in roles.labels), strict=True)
+
+    matrix = _ColumnsMatrix(columns := [_numbers(series[i]) for i in roles.data])
+    if matrix.dtype.kind == "f":
+        for i, column in zip(roles.data, columns, strict=True):
+            if column.dtype.kind in "iu" and column.itemsize == 8:
+                refuse_rounding(names[i], int(column.min()), int(column.max()))
+    return roles.dataset(matrix, Labels(roles.label_names, label_rows))
+
+
+def _pandas(frame: Data) -> Any:
+    return nw.get_native_namespace(frame.iloc[:0, :0]).DataFrame
+
+
+def _is_one_array(frame: Data) -> bool:
+    """Whether pandas holds the whole frame as one array of numbers, which it can then hand over without a copy."""
+    if not _is_pandas(frame):
+        return False
+    # Putting several arrays side by side makes a new one each time, so two calls share memory only if there is one.
+    rows = frame if frame.size < _FEW_CELLS else frame.iloc[:1]
+    values = rows.to_numpy()
+    return values.dtype.kind in "biuf" and np.may_share_memory(values, rows.to_numpy())
+
+
+def _holds_numbers(series: Any) -> bool:
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return True
+    if series.dtype not in (nw.String, nw.Object, nw.Unknown):
+        return False
+    sample = series.head(SAMPLE_ROWS).to_list()
+    if any(isinstance(cell, complex) for cell in sample):
+        raise DataError(f"Column {series.name!r} holds complex numbers. Use their real part or their magnitude.")
+    return TextNumbers.suits(sample)
+
+
+def _numbers(series: Any) -> np.ndarray:
+    if series.dtype in (nw.String, nw.Object):
+        cells = series.to_list()
+        return TextNumbers(str(series.name), cells[:SAMPLE_ROWS]).parse(cells)
+    values = (series.cast(nw.Int64) if series.dtype in (nw.Int128, nw.UInt128) else series).to_numpy()
+    return values if values.dtype.kind in "biuf" else series.cast(nw.Float64).to_numpy()
+
+
+def _label_cells(series: Any) -> list[Any]:
+    cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
+    numbers = () if series.dtype == nw.Categorical else (int, float)
+    return [None if null else cell if isinstance(cell, numbers) else str(cell) for cell, null in cells]

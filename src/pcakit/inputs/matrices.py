@@ -1,0 +1,74 @@
+"""What adapters share: from a dataset to the source of its chosen columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pcakit.errors import DataError, OptionError
+from pcakit.formats.dataset import Dataset
+from pcakit.formats.options import ReadOptions, positions
+from pcakit.formats.raw import resident_bytes
+from pcakit.formats.selection import in_order, spelled_as, with_columns
+from pcakit.messages import counted, listing
+from pcakit.passes.local import LocalSource
+from pcakit.passes.matrix import ArrayMatrix, Matrix
+from pcakit.passes.source import Job
+
+#: A frame up to this size is copied into one array, which makes each pass cheaper.
+_COPIED_BYTES = 2**25
+
+
+def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
+    if len(shape) != 2:
+        remedy = (
+            "Reshape your data with .reshape(-1, 1) for one column or .reshape(1, -1) for one row."
+            if len(shape) < 2
+            else "Make a row of each observation, as with .reshape(len(data), -1)."
+        )
+        raise DataError(f"The data must be a 2-D matrix, but their shape is {tuple(shape)}. {remedy}")
+    if dtype.kind == "c":
+        raise DataError("Complex data not supported. Use the real part, the magnitude, or both parts as columns.")
+    if dtype.kind not in "biuf":
+        raise DataError(f"The data must be numbers, not {dtype}. Convert them, or pass a dataframe to keep labels.")
+
+
+def chooses_columns(options: ReadOptions) -> bool:
+    return not (options.columns is None and options.exclude is None and options.labels is None)
+
+
+def chosen_positions(width: int, options: ReadOptions) -> np.ndarray | slice:
+    """The columns to analyse, of an array that can hold no labels."""
+    if options.labels:
+        raise OptionError("Only tables and NumPy arrays have columns to set aside. Pass the values themselves.")
+    if not chooses_columns(options):
+        return slice(None)
+    numbers = with_columns(Dataset(ArrayMatrix(np.arange(width)[None])), options)
+    return numbers.load()[0]
+
+
+def in_model_order(dataset: Dataset, expected: Sequence[str] | None) -> Dataset:
+    names = dataset.feature_names
+    if not expected or not names or names == tuple(expected):
+        return dataset
+    dataset = spelled_as(dataset, expected)
+    names = dataset.feature_names or ()
+    present = set(names)
+    if absent := [name for name in expected if name not in present]:
+        where = f"{listing(dataset.paths, 3)}: " if dataset.paths else ""
+        raise DataError(
+            f"{where}The model needs {counted(len(absent), 'column')} that the data lack: {listing(absent)}. "
+            f"The data have {listing(names)}. Rename them, or pass an array with the columns in the model's order."
+        )
+    return in_order(dataset, positions(expected, len(names), names, "column"))
+
+
+def source_of(matrix: Matrix, job: Job) -> LocalSource:
+    """The matrix is made one array, where it is small enough to be read just once."""
+    if isinstance(matrix, ArrayMatrix):
+        return LocalSource(matrix, job)
+    if matrix.nonzeros is not None:  # the Krylov solver will pass over it many times
+        fits = job.budget.allows(5 * matrix.nonzeros * (matrix.dtype.itemsize + 4))
+    else:
+        most = job.budget.cap(_COPIED_BYTES, 0.15) if matrix.in_memory else resident_bytes(job.budget)
+        fits = matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize <= most
+    return LocalSource(ArrayMatrix(matrix.whole()) if fits and 0 not in matrix.shape else matrix, job)

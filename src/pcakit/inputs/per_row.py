@@ -1,0 +1,192 @@
+"""Arguments that hold a value for each row or column: weights, classes, colours and supplementary columns.
+
+One rule serves all. A pandas series or frame is matched by its labels, where the data have labels too, and may hold
+further ones. Labels that match only in part are an error. Anything else goes by position.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcakit.errors import DataError
+from pcakit.formats.roles import is_count
+from pcakit.inputs.adapter import Data, Input
+from pcakit.inputs.arrays import unmasked
+from pcakit.inputs.opening import adapter_for
+from pcakit.inputs.reading import read
+from pcakit.messages import counted, listing, printable
+
+_NUMBERED = re.compile(r'"?(\d+)"?[,;\t ]([^,;\t]*)')
+_BY_POSITION = "Mend the index or, to go by position, pass .to_numpy()."
+
+
+def host_vector(values: Data) -> np.ndarray:
+    """A list, series, tensor or row vector as a flat NumPy array."""
+    if hasattr(values, "detach"):
+        values = (values.double() if values.is_floating_point() else values).detach().cpu()
+    array = np.asarray(values.get() if hasattr(values, "__cuda_array_interface__") else unmasked(values))
+    return array.ravel() if array.ndim == 2 and 1 in array.shape else array
+
+
+def matched(values: Data, candidates: Iterable[Any], what: str, noun: str = "row") -> Data:
+    """A pandas series or frame in the order of the first `candidates`, each a sequence of labels, that it has all of."""
+    if not hasattr(values, "iloc"):
+        return values
+    own, nearest, labelled = values.index, None, False
+    for labels in candidates:
+        if len(labels) == len(own) and (own.equals(labels) or list(own) == list(labels)):
+            return values
+        # A file's labels, and a model's names, are text though they may have been numbers.
+        for keys, wanted in ((own, labels), (own.map(_spelled), [_spelled(label) for label in labels])):
+            found = keys.unique().get_indexer_for(wanted) >= 0
+            if found.all() and keys.is_unique:
+                return values.iloc[keys.get_indexer_for(wanted)]
+            if found.all():
+                raise DataError(
+                    f"{what} cannot be matched to the {noun}s, as the label {keys[keys.duplicated()][0]!r} repeats. {_BY_POSITION}"
+                )
+            if nearest is None or found.sum() > nearest[0].sum():
+                nearest = found, labels
+        labelled = labelled or not _only_counts(labels)
+    if nearest is None or not (nearest[0].any() or (labelled and not _only_counts(own))):
+        return values
+    lacking = [label for label, found in zip(nearest[1], nearest[0], strict=True) if not found]
+    raise DataError(
+        f"{what} cannot be matched to the {noun}s by label: nothing is given for {counted(len(lacking), noun)}, "
+        f"{listing(lacking)}. {_BY_POSITION}"
+    )
+
+
+def _spelled(label: object) -> str:
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def _only_counts(labels: Any) -> bool:
+    """Whether they are 0, 1, 2…, which pandas gives to rows that have no labels."""
+    return np.array_equal(np.asarray(labels), np.arange(len(labels)))
+
+
+def in_row_order(values: Data, opened: Input, what: str) -> Data:
+    values = opened.adapter.companion(opened, values)
+    return matched(values, _row_labels(opened, values), what)
+
+
+def _row_labels(opened: Input, values: Data) -> Iterator[Any]:
+    """The column that the index of `values` is named after. Failing one, the index, then columns that name the rows."""
+    index, labels = opened.adapter.index(opened), opened.dataset.labels
+    named = values.index.name in labels.names
+    if index is not None and not (named and index.name != values.index.name):
+        yield index
+    if named or not _only_counts(values.index):
+        for name in [values.index.name] if named else labels.names:
+            column = [row[0] for row in labels.only([name]).rows()]
+            if named or len(set(column)) > 0.9 * len(column):
+                yield column
+
+
+def per_row(values: Data, opened: Input, what: str) -> np.ndarray:
+    """A value for each row, in the rows' order."""
+    column, rows = host_vector(in_row_order(values, opened, what)), opened.source.shape[0]
+    if column.shape != (rows,):
+        raise DataError(f"{what} must have a value for each of the {rows:,} rows, but the shape is {column.shape}.")
+    return column
+
+
+def per_row_columns(table: Data, opened: Input, what: str) -> dict[str, np.ndarray]:
+    """The columns of a dict or a dataframe, in the rows' order. Categories that are numbers become objects."""
+    columns = {}
+    for key in table if isinstance(table, Mapping) else adapter_for(table).column_names(table):
+        column = per_row(table[key], opened, f"{what} {str(key)!r}")
+        columns[str(key)] = column.astype(object) if str(getattr(table[key], "dtype", "")) == "category" else column
+    return columns
+
+
+def checked_weights(values: Data, size: int, what: str, noun: str) -> np.ndarray:
+    try:
+        weights = host_vector(values)
+        weights = weights.astype(float, casting="same_kind" if weights.dtype.kind == "c" else "unsafe")
+    except (TypeError, ValueError):
+        raise DataError(f"{what} must be real numbers, one for each {noun}.") from None
+    if weights.shape != (size,):
+        raise DataError(
+            f"{what} must have one number for each of the {size:,} {noun}s, but its shape is {weights.shape}."
+        )
+    if len(bad := np.flatnonzero(~((weights >= 0) & np.isfinite(weights)))):
+        raise DataError(
+            f"{what} must be finite and not negative, but that of {noun} {bad[0] + 1:,} is {weights[bad[0]]}."
+        )
+    if not weights.any():
+        raise DataError(f"{what} are all zero. At least one weight must be positive.")
+    return weights
+
+
+def row_weights(weights: Data, opened: Input) -> np.ndarray | None:
+    """From numbers, or from the name of a column."""
+    if weights is None:
+        return None
+    what = "The weights"
+    values = opened.dataset.label_column(weights) if isinstance(weights, str) else in_row_order(weights, opened, what)
+    return checked_weights(values, opened.source.shape[0], what, "row")
+
+
+def weights_of_columns(weights: Data, opened: Input) -> np.ndarray:
+    what, names = "The column weights", opened.dataset.feature_names
+    return checked_weights(
+        matched(weights, [list(names)] if names else [], what, "column"), opened.source.shape[1], what, "column"
+    )
+
+
+def _names_a_column(value: object) -> bool:
+    """Whether `class_means` is a column's name, and not labels or the path of a file of them."""
+    return isinstance(value, str) and not Path(value).is_file()
+
+
+def named_columns(weights: object, class_means: object = None) -> list[str]:
+    """The columns that must be set aside for these arguments."""
+    return [
+        *([weights] if isinstance(weights, str) else ()),
+        *([str(class_means)] if _names_a_column(class_means) else ()),
+    ]
+
+
+def row_classes(labels: Data, opened: Input) -> np.ndarray:
+    """Each row's class, numbered from 0, from labels, a column's name or a file."""
+    rows, numbers = opened.source.shape[0], opened.dataset.row_numbers
+    if _names_a_column(labels):
+        labels = opened.dataset.label_column(labels)
+    elif isinstance(labels, str | Path):
+        labels = _labels_in_file(Path(labels), rows)
+        if numbers is not None and len(labels) != rows and len(labels) >= numbers[-1]:
+            labels = labels[numbers - 1]
+    labels = per_row(labels, opened, "The class labels")
+    if labels.dtype.kind == "O":
+        labels = np.array(
+            ["" if label is None or str(label) in ("nan", "<NA>", "NaT") else str(label) for label in labels]
+        )
+    absent = labels == "" if labels.dtype.kind == "U" else labels != labels
+    if absent.any():
+        raise DataError(f"Row {np.argmax(absent) + 1:,} has no class label. Give it one, or leave the row out.")
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _labels_in_file(path: Path, rows: int) -> np.ndarray:
+    """A vector in an array file, or text with a label on each line and perhaps a heading."""
+    if path.suffix.lower() not in (".txt", ".csv", ".tsv"):
+        return host_vector(read(path))
+    from pcakit.formats.text import read_lines
+
+    lines = read_lines(path)
+    lines = lines[1:] if len(lines) == rows + 1 and lines[0] not in lines[1:] else lines
+    if len(set(lines)) == len(lines) > 2:
+        # pandas and R write each row's number before its label.
+        pairs = [match.groups() for line in lines if (match := _NUMBERED.fullmatch(line))]
+        if len(pairs) < len(lines) or not is_count(np.array([float(number) for number, _ in pairs])):
+            raise DataError(
+                f"No two lines of {printable(path)} are alike, so they are not classes. "
+                "Keep only the column of classes in it."
+            )
+        lines = [label for _, label in pairs]
+    return np.array(lines)

@@ -1,0 +1,1 @@
+"""The result of a fit: its parts, applying it to data, and its file."""

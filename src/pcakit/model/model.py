@@ -1,0 +1,281 @@
+"""The result of a fit."""
+
+import html
+import io
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral, Real
+from operator import attrgetter
+from pathlib import Path
+from typing import IO, Any, Generic, TypeVar
+
+import numpy as np
+
+from pcakit.errors import DataError, OptionError
+from pcakit.formats.damage import reading
+from pcakit.formats.output import check_outputs, replacing
+from pcakit.formats.reader import PathLike
+from pcakit.inputs.adapter import Data
+from pcakit.kernels.memory import Budget
+from pcakit.messages import counted, option, printable
+from pcakit.model import file
+from pcakit.model.limits import Limits
+from pcakit.model.parts import Columns, Projection, Run, Summary
+from pcakit.model.transformer import Transformer
+from pcakit.passes.source import Job, Progress
+from pcakit.solvers.choice import fewest_exceeding
+from pcakit.solvers.weights import effective_rows
+from pcakit.steps.empty_columns import empty_columns
+from pcakit.steps.scaling import Scaling
+from pcakit.steps.step import Step
+
+_SHOWN = 10
+_Value = TypeVar("_Value")
+
+
+class _Of(Generic[_Value]):
+    """An attribute of the model that is the field of the same name in one of its parts, which describes it."""
+
+    def __init__(self, part: str) -> None:
+        self._part = part
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._get = attrgetter(f"{self._part}.{name}")
+
+    def __get__(self, model: object, owner: type | None = None) -> _Value:
+        return self if model is None else self._get(model)  # type: ignore[return-value]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Principal components. It is immutable, and does not hold the training data.
+
+    A row of `columns` goes through the `steps` and the `scaling`, and the `projection` makes its scores.
+    """
+
+    columns: Columns
+    steps: tuple[Step, ...]
+    scaling: Scaling
+    projection: Projection
+    summary: Summary
+    limits: Limits | None = None
+    #: The files that were fitted, so that `save` never writes over one. They are not saved.
+    sources: tuple[Path, ...] = ()
+
+    n_features = _Of[int]("columns")
+    feature_names = _Of[tuple[str, ...] | None]("columns")
+    label_names = _Of[tuple[str, ...]]("columns")
+    mean = _Of[np.ndarray]("scaling")
+    mean_remainder = _Of[np.ndarray]("scaling")
+    scale = _Of[np.ndarray]("scaling")
+    column_variance = _Of[np.ndarray]("scaling")
+    column_weights = _Of[np.ndarray | None]("scaling")
+    centered = _Of[bool]("scaling")
+    scaled = _Of[bool]("scaling")
+    components = _Of[np.ndarray]("projection")
+    explained_variance = _Of[np.ndarray]("projection")
+    whiten = _Of[bool]("projection")
+    spectrum = _Of[np.ndarray]("summary")
+    n_samples = _Of[int]("summary")
+    divisor = _Of[float]("summary")
+    weighted = _Of[bool]("summary")
+    of_class_means = _Of[bool]("summary")
+    left_out = _Of[np.ndarray]("summary")
+    run = _Of[Run]("summary")
+    notes = _Of[tuple[str, ...]]("summary")
+    missing = _Of[str]("transformer")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model file, so every later release opens it."""
+        content = io.BytesIO()
+        self._write(content)
+        return load, (content.getvalue(),)
+
+    def __deepcopy__(self, _: object) -> "Model":
+        return self
+
+    @property
+    def n_components(self) -> int:
+        return self.components.shape[0]
+
+    @property
+    def empty_columns(self) -> np.ndarray:
+        """The positions of the columns that had no values."""
+        return empty_columns(self.steps)
+
+    @cached_property
+    def total_variance(self) -> float:
+        return float(self.column_variance.sum())
+
+    @property
+    def left_variance(self) -> float:
+        """What the components leave out."""
+        total, count = self.total_variance, self.n_components
+        left = total - float(self.spectrum[:count].sum())
+        if left < 1e-6 * total and len(self.spectrum) > count:  # where the difference would be mostly rounding
+            left = float(self.spectrum[count:].sum())
+        rank_bound = min(self.n_samples - self.centered, np.count_nonzero(self.column_variance))
+        return left if left > 0 and count < rank_bound and self.spectrum[:count].all() else 0.0
+
+    @property
+    def explained_variance_ratio(self) -> np.ndarray:
+        """Of the total, not of what was kept."""
+        return self.explained_variance / (self.total_variance or 1)
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        return np.sqrt(self.explained_variance) * self.divisor**0.5
+
+    @property
+    def loadings(self) -> np.ndarray:
+        """p × k: each axis times its standard deviation."""
+        return self.components.T * np.sqrt(self.explained_variance)
+
+    @property
+    def component_names(self) -> list[str]:
+        return self.transformer.score_names
+
+    @property
+    def variable_names(self) -> tuple[str, ...]:
+        """The feature names or, where there are none, "column 1", "column 2"…"""
+        return self.feature_names or tuple(f"column {number}" for number in range(1, self.n_features + 1))
+
+    @property
+    def effective_samples(self) -> float:
+        """The number of equally weighted rows that would be as informative."""
+        return effective_rows(self.n_samples, self.divisor)
+
+    def components_for(self, share: float) -> int | None:
+        """The fewest components that exceed a share of the variance; None if the fit did not go that far."""
+        if not (isinstance(share, Real) and 0 <= share <= 1):
+            raise OptionError(f"share must be a number from 0 to 1, not {share!r}.")
+        return fewest_exceeding(self.spectrum, share * self.total_variance)
+
+    def leading(self, count: int) -> "Model":
+        """The model of the first `count` components. It has no outlier limits, which depend on the count."""
+        if not (isinstance(count, Integral) and count >= 0):
+            raise OptionError(f"count must be a whole number that is not negative, not {count!r}.")
+        if count >= self.n_components:
+            return self
+        projection = Projection(self.whiten, self.components[:count], self.explained_variance[:count])
+        return replace(self, projection=projection, limits=None)
+
+    def transform(
+        self,
+        data: Data,
+        *,
+        to: PathLike | None = None,
+        memory: str | int | None = None,
+        progress: Progress | None = None,
+    ) -> Data:
+        """The scores, as the input's kind of array or frame. Named columns are matched by name.
+
+        With `to`, they are written to that file a block at a time, with the rows' labels, and None is returned.
+        """
+        if to is None and (scores := self.transformer.few_scores(data)) is not None:
+            return scores
+        return self.transformer.transform(data, Job(Budget(memory), progress), to)
+
+    def inverse_transform(self, scores: Data) -> Data:
+        """The rows that have these scores, in the data's units."""
+        return self.transformer.inverse_transform(scores, Job())
+
+    def reconstruct(
+        self,
+        data: Data,
+        *,
+        to: PathLike | None = None,
+        memory: str | int | None = None,
+        progress: Progress | None = None,
+    ) -> Data:
+        """The data as the kept components see them. The arguments are those of `transform`."""
+        return self.transformer.reconstruct(data, Job(Budget(memory), progress), to)
+
+    def save(self, path: PathLike) -> None:
+        """Write an .npz with JSON metadata and a format version, which `pcakit.load` opens."""
+        check_outputs([Path(path)], self.sources)
+        with replacing(Path(path)) as draft, draft.open("wb") as content:
+            self._write(content)
+
+    @cached_property
+    def transformer(self) -> Transformer:
+        """What applies the model to data."""
+        return Transformer(self.columns, self.steps, self.scaling, self.projection)
+
+    def _write(self, content: IO[bytes]) -> None:
+        if not self.projection.has_unit_axes:
+            raise DataError("The components were edited so that they no longer have length 1, and cannot be saved.")
+        file.write(
+            file.Parts(self.columns, self.steps, self.scaling, self.projection, self.summary, self.limits), content
+        )
+
+    def _headline(self) -> str:
+        how = ("scaled " if self.scaled else "") + ("" if self.centered else "uncentred ")
+        return (
+            f"PCA of {self.n_samples:,} rows × {self.n_features:,} {how}columns: "
+            f"{counted(self.n_components, 'component')}, {self.explained_variance_ratio.sum():.1%} of the variance"
+        )
+
+    def _table(self) -> list[tuple[str, ...]]:
+        shares = self.explained_variance_ratio[:_SHOWN]
+        columns = zip(self.component_names, self.explained_variance, shares, np.cumsum(shares), strict=False)
+        rows = [(name, f"{variance:.6g}", f"{share:.1%}", f"{total:.1%}") for name, variance, share, total in columns]
+        more = [(f"… {self.n_components - _SHOWN:,} more", "", "", "")] if self.n_components > _SHOWN else []
+        return [("", "variance", "share", "cumulative"), *rows, *more]
+
+    def __repr__(self) -> str:
+        lines = (
+            f"{name:<5}{variance:>12}{share:>8}{total:>12}".rstrip() for name, variance, share, total in self._table()
+        )
+        return "\n".join((self._headline(), *lines, *map(printable, self.notes)))
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._table()
+        body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        return f"<p>{self._headline()}</p><table><tr><th>{'</th><th>'.join(header)}</th></tr>{body}</table>{notes}"
+
+
+def load(path: PathLike | bytes) -> Model:
+    """Open a file that `Model.save` wrote, or its bytes. It is checked throughout, and nothing in it is unpickled."""
+    if isinstance(path, bytes):
+        return Model(*file.read(io.BytesIO(path)))
+    with reading(Path(path)), Path(path).open("rb") as content:
+        return Model(*file.read(content))
+
+
+# Pickles name it, so it goes by its public name, which will not move.
+load.__module__ = "pcakit"
+
+
+def model_of(given: Any) -> Model:
+    """What a public function takes as its model: one as it is, or that of a fitted `pcakit.PCA`."""
+    if isinstance(given, Model):
+        return given
+    if hasattr(type(given), "model_"):
+        return given.model_
+    raise OptionError(
+        f"The model must come from pcakit.fit, pcakit.load or pcakit.PCA, but it is of type {type(given).__name__}."
+    )
+
+
+def leaves_something_out(model: Model) -> bool:
+    rounding = max(1e-14, 100 * float(np.finfo(model.components.dtype).eps) ** 2)
+    return model.left_variance > rounding * model.total_variance and _has_rows_to_spare(model)
+
+
+def _has_rows_to_spare(model: Model) -> bool:
+    return model.effective_samples > model.n_components + 1
+
+
+def require_something_left(model: Model) -> None:
+    if model.left_variance and not _has_rows_to_spare(model):
+        raise DataError(
+            f"The fit's rows count as {model.effective_samples:.3g} of equal weight, too few for the limits of "
+            f"{counted(model.n_components, 'component')}. Fit fewer ({option('n_components')}), or use more even weights."
+        )
+    if not leaves_something_out(model):
+        raise DataError(
+            f"With {counted(model.n_components, 'component')} the model leaves nothing out, so Q is 0 and has no "
+            f"limit. Fit fewer components ({option('n_components')})."
+        )

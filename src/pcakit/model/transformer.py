@@ -1,0 +1,314 @@
+"""Applying a model to data: scores and reconstructions, collected in the input's kind or streamed to a file."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.formats.output import check_outputs
+from pcakit.formats.reader import PathLike
+from pcakit.formats.result import Consume, Result
+from pcakit.formats.writers import write_table
+from pcakit.inputs.adapter import Data, Input
+from pcakit.inputs.arrays import is_sparse
+from pcakit.inputs.faults import locating_bad_cells
+from pcakit.inputs.opening import adapter_for, open_input
+from pcakit.kernels.host import COLUMNS, DOUBLE, HOST, ROWS, SINGLE, Array, Backend, ratio
+from pcakit.messages import counted, option
+from pcakit.model.parts import Columns, Projection
+from pcakit.passes.moments import OutOfRangeError
+from pcakit.passes.projection import Distances, Residuals, Scorer
+from pcakit.passes.source import Block, Job, Source, Sweep
+from pcakit.steps.empty_columns import EmptyColumns
+from pcakit.steps.gaps import DropGaps, FillGaps
+from pcakit.steps.scaling import Scaling
+from pcakit.steps.step import Step, applied
+
+#: An array of up to this many entries, or a single row, is scored at once, without a pass's machinery.
+_FEW_ENTRIES = 2**14
+#: float32 scores are accurate enough for components that hold at least this share of the variance.
+_SINGLE_SHARE = 1e-5
+#: Rows longer than this are scored by blocks of columns, where there are more columns than rows.
+_LONG_ROW = 2**14
+
+
+class Rows(NamedTuple):
+    """A result with a row for each of a source's, which `step` makes of each block."""
+
+    source: Source
+    sweep: Sweep
+    step: Callable[[Block], Array]
+    width: int
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Transformer:
+    columns: Columns
+    steps: tuple[Step, ...]
+    scaling: Scaling
+    #: After a rotation its axes are not orthonormal, and serve only for scores.
+    projection: Projection
+    #: What the scores are called.
+    prefix: str = "PC"
+
+    @property
+    def score_names(self) -> list[str]:
+        return [f"{self.prefix}{number}" for number in range(1, len(self.projection.components) + 1)]
+
+    @property
+    def column_names(self) -> Sequence[str]:
+        return self.columns.feature_names or [f"x{number}" for number in range(1, self.columns.n_features + 1)]
+
+    @property
+    def missing(self) -> str:
+        for step in self.steps:
+            if isinstance(step, DropGaps | FillGaps):
+                return "drop" if isinstance(step, DropGaps) else "impute" if step.imputes else "mean"
+        return "error"
+
+    @property
+    def unwhitened(self) -> "Transformer":
+        return replace(self, projection=replace(self.projection, whiten=False))
+
+    def open(self, data: Data, job: Job, aside: Sequence[str] = (), shown: str | None = None) -> Input:
+        """The data with the model's columns, in its order."""
+        columns = self.columns
+        opened = open_input(
+            data, job, aside=aside, shown=shown, expected=columns.feature_names, carried=columns.label_names
+        )
+        if opened.source.shape[1] != columns.n_features:
+            raise opened.error(
+                f"The data have {counted(opened.source.shape[1], 'column')}, but the model was fitted on "
+                f"{columns.n_features:,}. Pass the same columns ({option('columns')}), with an observation in each row "
+                f"({option('transpose', True)})."
+            )
+        if not opened.source.shape[0]:
+            raise opened.error("The data have no rows.")
+        return opened
+
+    def prepared(self, opened: Input) -> Source:
+        """The rows after every step but the scaling."""
+        return applied(self.steps, opened.source)
+
+    def locating_bad_cells(self, opened: Input) -> AbstractContextManager[None]:
+        harmless = applied((step for step in self.steps if isinstance(step, EmptyColumns)), opened.source)
+        return locating_bad_cells(opened, self.missing != "error", harmless)
+
+    def residuals(self, source: Source) -> Residuals:
+        """For a source that is `prepared`."""
+        with source.turn():
+            return Residuals(source, self.scaling.centring, self.projection.components)
+
+    def distances(self, opened: Input) -> Distances:
+        """NaN for a row that is dropped for its gaps."""
+        source = self.prepared(opened)
+        with source.turn(), self.locating_bad_cells(opened):
+            found = self.residuals(source).distances(source, self.projection.explained_variance)
+            if self.missing != "drop" and not np.isfinite(found.q).all():
+                raise OutOfRangeError("The data hold NaN or infinity.")
+        return found
+
+    def transform(self, data: Data, job: Job, to: PathLike | None = None) -> Data:
+        if to is None and (adapter := adapter_for(data)).is_lazy:
+            return adapter.lazily(data, partial(_anew, self.transform), len(self.score_names), self.columns.n_features)
+        opened = self.open(data, job)
+        if to is not None:
+            return write_rows(Path(to), self.scores(opened), opened)
+        return opened.rows_like(self.collected_scores(opened), self.score_names)
+
+    def reconstruct(self, data: Data, job: Job, to: PathLike | None = None) -> Data:
+        if to is None and (adapter := adapter_for(data)).is_lazy:
+            return adapter.lazily(data, partial(_anew, self.reconstruct), *[self.columns.n_features] * 2)
+        opened = self.open(data, job)
+        if to is not None:
+            return write_rows(Path(to), self.reconstruction(opened), opened)
+        return opened.rows_like(self.collected(opened, self._rebuilt_rows), self.columns.feature_names)
+
+    def inverse_transform(self, scores: Data, job: Job) -> Data:
+        count, adapter = len(self.projection.components), adapter_for(scores)
+        if adapter.is_lazy:
+            return adapter.lazily(scores, partial(_anew, self.inverse_transform), self.columns.n_features, count)
+        if type(scores) is np.ndarray and scores.ndim == 1:
+            return self.inverse_transform(scores[None], job)[0]
+        names = adapter.column_names(scores)
+        named = bool(names) and set(self.score_names) <= set(map(str, names))
+        opened = open_input(scores, job, expected=self.score_names if named else None)
+        source = opened.source
+        if source.shape[1] != count:
+            raise opened.error(
+                f"The scores have {counted(source.shape[1], 'column')}, but the model has "
+                f"{counted(count, 'component')}. Pass what transform returned."
+            )
+        if not source.shape[0]:
+            raise opened.error("The scores have no rows.")
+        with source.turn(), locating_bad_cells(opened):
+            values = _collected(self._rebuilding(source, None))
+        return opened.rows_like(values, self.columns.feature_names)
+
+    def few_scores(self, data: Data, current: tuple[np.ndarray, ...] | None = None, whiten: bool = False) -> Array:
+        """The scores of a small, clean array or of a single row; None for anything else.
+
+        `current` stands in for the mean, the scale, the axes and their variances, which an estimator's user may edit.
+        """
+        width, scaling, projection = self.columns.n_features, self.scaling, self.projection
+        if type(data) is not np.ndarray:
+            if not (is_sparse(data) and data.shape == (1, width)):
+                return None
+            data = data.toarray()
+        fits = data.ndim in (1, 2) and data.shape[-1] == width and 0 < data.size <= max(_FEW_ENTRIES, width)
+        if not (fits and data.dtype.kind in "biuf" and np.isfinite(data).all()):
+            return None
+        mean, scale, axes, variances = current or (
+            (scaling.mean, scaling.scale, projection.components, projection.explained_variance)
+        )
+        rows = data
+        for step in self.steps:
+            rows = step.apply(HOST, Block.of(np.atleast_2d(rows))).reshape(*data.shape[:-1], -1)
+        rows = HOST.shifted(rows, mean, DOUBLE)
+        rows -= scaling.mean_remainder
+        if scaling.scaled or current:
+            rows /= scale
+        if scaling.column_weights is not None:
+            rows *= np.sqrt(scaling.column_weights)
+        dtype = self._result_type(data.dtype)
+        scores = (rows.astype(SINGLE) if dtype == SINGLE and self._suits_single else rows) @ axes.T
+        if whiten if current else projection.whiten:
+            scores *= ratio(1, np.sqrt(variances[: len(axes)], dtype=float))
+        return scores.astype(dtype, copy=False)
+
+    def collected_scores(self, opened: Input) -> Array:
+        return self.collected(opened, self._score_rows)
+
+    def scores(self, opened: Input) -> Result:
+        return self.result("scores", self.score_names, opened, self._score_rows)
+
+    def reconstruction(self, opened: Input) -> Result:
+        return self.result("reconstruction", self.column_names, opened, self._rebuilt_rows)
+
+    def collected(self, opened: Input, rows_of: Callable[[Source], Rows]) -> Array:
+        """The rows that `rows_of` makes of the prepared input, as one array where its blocks lie."""
+        with opened.source.turn(), self.locating_bad_cells(opened):
+            return _collected(rows_of(self.prepared(opened)))
+
+    def result(self, title: str, names: Sequence[str], opened: Input, rows_of: Callable[[Source], Rows]) -> Result:
+        """The same, made a block at a time as they are written."""
+
+        def produce(consume: Consume) -> None:
+            with opened.source.turn(), self.locating_bad_cells(opened):
+                rows = rows_of(self.prepared(opened))
+                backend = rows.source.backend
+                if rows.sweep.axis == COLUMNS:
+                    return consume(backend.get(_collected(rows)))
+                rows.source.scan(rows.sweep, rows.step, lambda block: consume(backend.get(backend.dense(block))))
+
+        dtype = self._result_type(opened.source.stored)
+        return Result(title, names, opened.source.shape[0], dtype, produce, opened.row_labels)
+
+    def _score_rows(self, source: Source) -> Rows:
+        (rows, columns), dtype = source.shape, self._result_type(source.stored)
+        axis = COLUMNS if columns > max(rows, _LONG_ROW) and COLUMNS in source.axes else ROWS
+        scorer = self._scorer(source, self.projection.whiten, axis)
+        step = partial(_checked, source.backend, dtype if axis == ROWS else DOUBLE, self.missing != "drop", scorer)
+        return Rows(source, scorer.sweep, step, len(self.projection.components), dtype)
+
+    def _rebuilt_rows(self, source: Source) -> Rows:
+        return self._rebuilding(source, self._scorer(source, whiten=False))
+
+    def _rebuilding(self, source: Source, scorer: Scorer | None) -> Rows:
+        """From the source's rows as `scorer` scores them or, without one, as the scores that they are."""
+        backend, projection, width = source.backend, self.projection, self.columns.n_features
+        axes, dtype = projection.components, self._result_type(source.stored)
+        if scorer is None and projection.whiten:
+            axes = axes * np.sqrt(projection.explained_variance, dtype=float)[:, None]
+        arithmetic = dtype if backend.single_is_faithful and self._has_plain_units else DOUBLE
+        scores = partial(_checked, backend, arithmetic, self.missing != "drop", scorer or partial(_cast, backend))
+        step = partial(_rebuilt, backend, dtype, scores, backend.put(axes, arithmetic), (*self.steps, self.scaling))
+        sweep = Sweep(
+            ROWS,
+            max(2**16 // width, len(axes), 4),
+            densifies=True,
+            flops=(2 * len(axes) + 30) * width // max(source.shape[1], 1),
+        )
+        return Rows(source, sweep, step, width, dtype)
+
+    def _scorer(self, source: Source, whiten: bool, axis: int = ROWS) -> Scorer:
+        single = self._result_type(source.stored) == SINGLE and source.backend.single_is_faithful and self._suits_single
+        gains = ratio(1, np.sqrt(self.projection.explained_variance, dtype=float)) if whiten else None
+        return Scorer.over(
+            source, self.scaling.centring, self.projection.components, SINGLE if single else DOUBLE, gains, axis
+        )
+
+    @cached_property
+    def _has_plain_units(self) -> bool:
+        """Whether float32 can hold the factors, and their products with the axes."""
+        return not self.scaling.scaled or bool(1e-18 < self.scaling.scale.min() <= self.scaling.scale.max() < 1e18)
+
+    @cached_property
+    def _suits_single(self) -> bool:
+        variances = self.projection.explained_variance
+        least = variances.min(initial=np.inf, where=variances > 0)
+        large = least > _SINGLE_SHARE * self.scaling.column_variance.sum()
+        return bool(large) and self._has_plain_units and self.missing in ("error", "drop")
+
+    def _result_type(self, stored: np.dtype) -> np.dtype:
+        return (
+            SINGLE
+            if self.projection.components.dtype == SINGLE and stored.kind == "f" and stored.itemsize <= 4
+            else DOUBLE
+        )
+
+
+def write_rows(path: Path, result: Result, opened: Input) -> None:
+    check_outputs([path], opened.dataset.paths)
+    write_table(path, result, opened.source.job.budget)
+
+
+def _collected(rows: Rows) -> Array:
+    source, backend = rows.source, rows.source.backend
+    remedy = f"Write it to a file with {option('to', 'result.npy')}, or take fewer rows at a time."
+    size = source.shape[0] * rows.width * rows.dtype.itemsize
+    source.job.budget.require(size, f"A result of {source.shape[0]:,} × {rows.width:,}", remedy)
+    if rows.sweep.axis == COLUMNS:  # each block gives a term of every score
+        return backend.put(source.fold(rows.sweep, rows.step, backend.add), rows.dtype)
+    return source.collect(rows.sweep, rows.step, rows.width, rows.dtype)
+
+
+def _anew(method: Callable[[Data, Job], Data], chunk: Data) -> Data:
+    return method(chunk, Job())
+
+
+def _cast(backend: Backend, block: Block) -> Array:
+    return (
+        block.values
+        if backend.on_host and block.values.dtype.kind == "f"
+        else backend.shifted(block.values, None, DOUBLE)
+    )
+
+
+def _rebuilt(
+    backend: Backend,
+    dtype: np.dtype,
+    scores: Callable[[Block], Array],
+    axes: Array,
+    steps: Sequence[Step],
+    block: Block,
+) -> Array:
+    rows = scores(block) @ axes
+    for step in reversed(steps):
+        rows = step.invert(backend, rows)
+    return backend.put(rows, dtype)
+
+
+def _checked(
+    backend: Backend, dtype: np.dtype, refuse_nan: bool, step: Callable[[Block], Array], block: Block
+) -> Array:
+    """A step's result in its final type. A bad cell spoils its row's results, so only those are looked at."""
+    result = backend.put(backend.dense(step(block)), dtype)
+    if refuse_nan and not backend.xp.all(backend.xp.isfinite(result[:, :1] if isinstance(step, Scorer) else result)):
+        raise OutOfRangeError("The data hold NaN or infinity.")
+    return result

@@ -1,0 +1,306 @@
+"""The centred operator: Z = √weights·(X − mean)·factors over a source, with each product made in one pass."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.kernels.host import CACHED_ENTRIES, COLUMNS, DOUBLE, ROWS, SINGLE, Array
+from pcakit.kernels.reference import CROSS, MOMENTS, PRODUCTS, PROJECT, Kernel, Task
+from pcakit.kernels.registry import kernel_for
+from pcakit.passes.blockwise import Blockwise, Part, Treatment
+from pcakit.passes.moments import HARMLESS_OFFSET, Moments, OutOfRangeError, is_far, shift_from
+from pcakit.passes.source import Block, Source, Sweep
+from pcakit.solvers.operator import CrossProduct, Totals
+from pcakit.solvers.weights import RowWeights
+
+#: The square of an offset, in variances, past which a first pass is repeated with a better shift.
+_REPEATED_OFFSET = {SINGLE: 32.0, DOUBLE: 1e3}
+#: Below so many entries, shifting is quicker than finding out whether it can be spared.
+_ALWAYS_SHIFTED = 2**15
+
+_Step = Callable[[Blockwise, Block], Part]
+_Merge = Callable[[Blockwise, Part, Part], Part]
+
+
+class Origin(NamedTuple):
+    """Where a source only stands for the input, as its class means or its R factor do: what was subtracted first."""
+
+    value: np.ndarray
+    remainder: np.ndarray | float
+    #: The input's type.
+    stored: np.dtype
+    #: Whether it is the input's mean, so that the source counts as centred already.
+    is_mean: bool = False
+
+
+class Centred:
+    """It is an `Operator`, where the methods are described. Nothing in it changes."""
+
+    totals: Totals
+
+    def __init__(
+        self,
+        source: Source,
+        treatment: Treatment | None = None,
+        weights: RowWeights | None = None,
+        origin: Origin | None = None,
+        moments: Moments | None = None,
+        sample: np.ndarray | None = None,
+    ) -> None:
+        if sample is not None:
+            self.rows = sample
+        self.source, self.treatment, self.origin, self.moments = source, treatment or Treatment(), origin, moments
+        self.weights = weights or RowWeights.of(None, source.shape[0])
+        self.shape, self.backend, self.budget = source.shape, source.backend, source.job.budget
+        self.axes, self.fetch_time = source.axes, source.fetch_time
+        self.factors: np.ndarray | None = None
+        if moments is not None:
+            factors = self.treatment.factors(np, moments.squares, self.weights.divisor, self.treatment.weights)
+            squares = moments.squares if factors is None else moments.squares * factors * factors
+            centred = self.treatment.center or bool(origin and origin.is_mean)
+            self.factors, self.totals = factors, Totals.of(squares, self.weights, centred, self.treatment.scale)
+
+    def mean(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the input, in float64, and what float64 could not hold of it."""
+        base, rest = self._known.shift, self._known.offset
+        if self.origin is not None:
+            shift, base = base, base + self.origin.value
+            rest = rest + self.origin.remainder + ((self.origin.value - base) + shift)
+        mean = base + rest
+        return mean, (base - mean) + rest
+
+    def stored_rounding(self) -> np.ndarray | None:
+        stored = self.origin.stored if self.origin else self.source.stored
+        if stored.kind != "f":
+            return None
+        # A value is stored to within eps of itself, so a column to within eps of its root mean square.
+        eps, squares = float(np.finfo(stored).eps), self.totals.squares
+        of_mean = eps * self._times_factors(self.mean()[0], on_host=True) * (squares > 0)
+        return self.weights.divisor * (of_mean * of_mean + squares * (eps * eps / self.weights.rows))
+
+    def sample(self, rows: int, columns: int) -> np.ndarray:
+        sample = self.source.sample(max(2, min(rows, self.budget.cap(2**26, 0.1) // (8 * self.shape[1]))), columns)
+        with np.errstate(all="ignore"):
+            sample = sample - shift_from(np, sample, DOUBLE) * self.treatment.center
+            sample /= np.abs(sample).max(axis=0 if self.treatment.scale else None)
+        return np.where(np.isfinite(sample), sample, 0)
+
+    def cross_flops(self, axis: int, precision: np.dtype) -> float:
+        return self._kernel(CROSS, axis, precision).flops
+
+    def measured(self, axis: int) -> "Centred":
+        if self.moments is not None and self.moments.precision == DOUBLE:
+            return self
+        kernel = self._kernel(MOMENTS, axis, DOUBLE)
+        sweep = Sweep(axis, kernel.length, flops=20)
+        return self._first_pass(kernel, sweep, Blockwise.moments, Blockwise.add_parts, HARMLESS_OFFSET)[0]
+
+    def cross_product(self, axis: int, precision: np.dtype, offset: float) -> tuple["Centred", CrossProduct]:
+        order, backend, kernel = self.shape[1 - axis], self.backend, self._kernel(CROSS, axis, precision)
+        sweep = Sweep(axis, kernel.length, 8 * order**2, flops=order * kernel.dtype.itemsize // 8)
+        try:
+            known, part = self._first_pass(kernel, sweep, Blockwise.cross, Blockwise.add_parts, offset)
+        except OutOfRangeError:
+            if kernel.precision == DOUBLE:
+                raise
+            return self.cross_product(axis, DOUBLE, offset)
+        product, moments = backend.put(part.result), known._known
+        removed = moments.weight * known._times_factors(moments.offset, on_host=True) ** 2
+        noise = part.noise
+        if axis == COLUMNS:
+            removed = np.full(order, removed.sum() / order)
+            if self.treatment.center:  # (I − u·uᵀ)·G·(I − u·uᵀ), in place
+                image = product @ self._unit
+                image -= self._unit * (self._unit @ image / 2)
+                _subtract_outer(product, self._unit, image)
+                _subtract_outer(product, image, self._unit)
+        else:
+            if self.treatment.center:
+                _subtract_outer(product, backend.put(moments.offset * moments.weight), backend.put(moments.offset))
+            if known.factors is not None:
+                factors = backend.put(known.factors)
+                product *= factors
+                product *= factors[:, None]
+                noise = None if noise is None else noise * known.factors**2
+        return known, CrossProduct(product, kernel.precision, removed, noise)
+
+    def triangular(self, axis: int) -> tuple["Centred", Array]:
+        order, backend = self.shape[1 - axis], self.backend
+        length = max(CACHED_ENTRIES // order, 6 * order)
+        sweep = Sweep(axis, length, 24 * order * min(self.shape), densifies=True, flops=8 * order)
+        kernel = Kernel(self._task(MOMENTS, axis, DOUBLE))
+        known, part = self._first_pass(
+            kernel, sweep, Blockwise.triangular, Blockwise.stack_parts, 0, 4 * HARMLESS_OFFSET
+        )
+        factor = part.result
+        if axis == ROWS and self.treatment.center:
+            if backend.get(factor[1:, 0]).any():  # stacked factors that were never merged
+                factor = backend.triangular(factor)
+            factor = factor[1:, 1:]
+        return known, factor if axis == COLUMNS else known._times_factors(factor)
+
+    @property
+    def removed(self) -> float:
+        offset = self._times_factors(self._settled.offset, on_host=True)
+        return self.weights.rows * float(offset @ offset)
+
+    def product(self, axis: int, vectors: Array, precision: np.dtype) -> Array:
+        count, precision = vectors.shape[0], precision if self._known.fits_single else DOUBLE
+        kernel = self._kernel(PRODUCTS, axis, precision, count)
+        blocks, sweep = (
+            self._later_pass(kernel),
+            Sweep(axis, kernel.length, 8 * kernel.task.order * count, flops=4 * count),
+        )
+        operand, centre, factors = self._operands(axis, vectors, kernel.dtype)
+        if axis == COLUMNS:
+            (images,) = self.source.fold(sweep, partial(blocks.column_products, operand, factors), blocks.add)
+            return self._centred(self.backend.put(images).T)
+        images, drift = self.source.fold(sweep, partial(blocks.row_products, operand, centre), blocks.add)
+        # The weighted sums of the scores would be 0 but for rounding. Taking them as they came out cancels it.
+        images = self.backend.put(images).T - drift[:, None] * self.backend.put(self._settled.offset)
+        return self._times_factors(images)
+
+    def projected(self, axis: int, basis: Array) -> Array:
+        count = basis.shape[0]
+        kernel = self._kernel(PROJECT, axis, DOUBLE, count)
+        blocks = self._later_pass(kernel)
+        sweep = Sweep(axis, min(kernel.length, 4096), 16 * count**2, densifies=True, flops=3 * count)
+        step = partial(blocks.scores_squared, *self._operands(axis, basis, DOUBLE))
+        return self.source.fold(sweep, step, blocks.add)[0]
+
+    def map_back(self, left: Array, dtype: np.dtype) -> np.ndarray:
+        backend, count = self.backend, left.shape[0]
+        axes, done = np.empty((count, self.shape[1]), dtype), 0
+
+        def place(part: Array) -> None:
+            nonlocal done
+            axes[:, done : done + part.shape[1]] = backend.get(part)
+            done += part.shape[1]
+
+        dtype = dtype if self._known.fits_single else DOUBLE
+        blocks = self._later_pass(Kernel(self._task(PROJECT, COLUMNS, dtype, count)))
+        factors = None if self.factors is None else backend.put(self.factors, dtype)
+        step = partial(blocks.mapped_back, backend.put(self._centred(left), dtype), factors)
+        self.source.scan(
+            Sweep(COLUMNS, max(4 * CACHED_ENTRIES // self.shape[0], 2 * count), flops=2 * count), step, place
+        )
+        return axes
+
+    @property
+    def _known(self) -> Moments:
+        assert self.moments is not None, "only the operator that a first pass returns knows its columns"
+        return self.moments
+
+    @cached_property
+    def _settled(self) -> Moments:
+        """For later passes. Shifting costs as much as a product with a few vectors, so it is done only if it must be."""
+        far = self._known.shifted_to(False, DOUBLE).far()
+        return self._known.shifted_to(far.any() and self.backend.shifted_columns(far), self.source.dtype)
+
+    @cached_property
+    def _roots(self) -> np.ndarray | None:
+        return None if self.weights.values is None else np.sqrt(self.weights.values)
+
+    @cached_property
+    def _unit(self) -> Array:
+        """n: the unit vector that centring removes from every column."""
+        roots = self.backend.ones(self.shape[0]) if self._roots is None else self.backend.put(self._roots)
+        return roots / self.weights.rows**0.5
+
+    def _task(self, step: str, axis: int, precision: np.dtype, vectors: int = 0) -> Task:
+        source, weighted = self.source, self.weights.values is not None
+        if step == CROSS and (self.backend.sparse or not self.backend.single_is_faithful):
+            precision = DOUBLE
+        scaled = axis == COLUMNS and self.treatment.has_factors
+        return Task(step, self.backend, self.shape, axis, source.dtype, precision, weighted, scaled, vectors)
+
+    def _kernel(self, step: str, axis: int, precision: np.dtype, vectors: int = 0) -> Kernel:
+        return kernel_for(self._task(step, axis, precision, vectors), lambda: self.rows)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """A sample of the source."""
+        return self.source.sample(min(128, max(16, self.shape[0] // 32), max(16, CACHED_ENTRIES // self.shape[1])))
+
+    def _blockwise(self, kernel: Kernel, shift: np.ndarray | None, finds_shift: bool = False) -> Blockwise:
+        put, weights = self.backend.put, self.treatment.weights
+        return Blockwise(
+            kernel,
+            self.treatment,
+            self.weights.rows,
+            self.weights.divisor,
+            None if self.weights.values is None else put(self._roots, kernel.dtype),
+            None if shift is None else put(shift),
+            None if weights is None else put(weights),
+            finds_shift,
+        )
+
+    def _later_pass(self, kernel: Kernel) -> Blockwise:
+        return self._blockwise(kernel, self._settled.shift if self._settled.shift.any() else None)
+
+    def _first_pass(
+        self, kernel: Kernel, sweep: Sweep, step: _Step, merge: _Merge, offset: float, most: float | None = None
+    ) -> tuple["Centred", Part]:
+        """A pass that measures the columns as it goes. It is repeated if it shows an offset over `most` variances.
+
+        If the sample shows no mean beyond `offset` variances, BLAS reads the data where they lie.
+        """
+        treatment, backend, shift = self.treatment, self.backend, None
+        guesses = treatment.center and not backend.sparse
+        if self.moments is not None:
+            shift = self._known.shifted_to(backend.shifted_columns(self._settled.shift != 0), self.source.dtype).shift
+        elif guesses and sweep.axis == ROWS:
+            with np.errstate(all="ignore"):
+                shift = shift_from(np, self.rows, self.source.dtype)
+                in_place = offset and kernel.dtype == self.source.dtype and self.weights.values is None
+                if in_place and self.shape[0] * self.shape[1] > _ALWAYS_SHIFTED:
+                    shift = shift if is_far(shift, ((self.rows - shift) ** 2).mean(axis=0), offset).any() else None
+        while True:
+            blocks = self._blockwise(kernel, shift, guesses and shift is None and sweep.axis == COLUMNS)
+            part = self.source.fold(sweep, partial(step, blocks), partial(merge, blocks))
+            used, sums, squares = (_on_host(backend.get, pieces) for pieces in zip(*part.measured, strict=True))
+            used = np.zeros(len(sums)) if used is None else used
+            moments = Moments.of(used, sums, squares, self.weights.rows, kernel.precision, treatment.scale)
+            if not treatment.center:
+                moments = moments._replace(offset=0 * sums, squares=squares)
+            if moments.far(most or _REPEATED_OFFSET[kernel.precision]).any():
+                shift = moments.shifted_to(
+                    backend.shifted_columns(moments.far() | (used != 0)), self.source.dtype
+                ).shift
+                if (shift != used).any():
+                    continue
+            return Centred(self.source, treatment, self.weights, self.origin, moments, self.__dict__.get("rows")), part
+
+    def _operands(self, axis: int, vectors: Array, dtype: np.dtype) -> tuple[Array, Array | None, Array | None]:
+        """Rows of vectors as the columns that tiles are multiplied by, what centres the result, and the factors."""
+        backend, centre, factors = self.backend, None, None
+        vectors = self._centred(vectors) if axis == COLUMNS else self._times_factors(vectors)
+        if axis == ROWS and self.treatment.center:
+            centre = backend.put(vectors @ backend.put(self._settled.offset), dtype)
+        if axis == COLUMNS and self.factors is not None:
+            factors = backend.put(self.factors, dtype)
+        # Flattening lays the columns out row by row, which BLAS and SciPy's sparse products take fastest.
+        return backend.put(vectors, dtype).T.reshape(-1).reshape(vectors.shape[::-1]), centre, factors
+
+    def _centred(self, vectors: Array) -> Array:
+        return vectors - (vectors @ self._unit)[:, None] * self._unit if self.treatment.center else vectors
+
+    def _times_factors(self, vectors: Array, on_host: bool = False) -> Array:
+        if self.factors is None:
+            return vectors
+        return vectors * (self.factors if on_host else self.backend.put(self.factors))
+
+
+def _on_host(get: Callable[[Array], np.ndarray], pieces: tuple[Array | None, ...]) -> Array:
+    if pieces[0] is None:
+        return None
+    return get(pieces[0]) if len(pieces) == 1 else np.concatenate([get(piece) for piece in pieces])
+
+
+def _subtract_outer(matrix: Array, column: Array, row: Array) -> None:
+    """In place and by bands, since the matrix may be the largest thing in memory."""
+    band = max(CACHED_ENTRIES // len(row), len(row) // 64)
+    for start in range(0, len(column), band):
+        matrix[start : start + band] -= column[start : start + band, None] * row

@@ -1,0 +1,88 @@
+"""How far rounding may have moved eigenpairs.
+
+Worst-case bounds grow with the length of the sums (Higham, Accuracy and Stability of Numerical Algorithms, chapter 3)
+and would rule out every fast route. These are estimates of the same form whose multiples of eps are measured, with a
+margin, on data chosen to round badly. tests/test_promise.py holds them against extended precision.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.kernels.host import EPS, eps_of
+from pcakit.solvers.operator import CrossProduct
+
+#: A backward stable eigensolver or SVD solves a problem that is off by this many eps times its largest value.
+BACKWARD_ERROR = 8 * EPS
+#: The multiples of eps for a sum's own rounding, for the errors of other entries, and for an offset.
+_OWN, _OTHERS, _OFFSET = 32, 0.5, 2
+#: A random error is allowed so many standard deviations.
+_DEVIATIONS = 4.5
+
+
+class Errors(NamedTuple):
+    """For each eigenpair, or one figure for all: the error of its value, and its residual."""
+
+    values: np.ndarray
+    residuals: np.ndarray
+
+
+def forming_errors(
+    cross: CrossProduct, diagonal: np.ndarray, values: np.ndarray, vectors: np.ndarray | None = None
+) -> Errors:
+    """What the rounding E of a cross-product does to its eigenpairs (λ, v): vᵀEv to λ, and ‖Ev‖ to the residual.
+
+    With d the `diagonal` before centring, Eᵢⱼ is about eps·√(dᵢ·dⱼ). If the entries err independently, vᵀEv is about
+    eps·L, for the load L = Σ vᵢ²·dᵢ, and ‖Ev‖ about eps·√(L·Σdᵢ). Repeated values make them err alike, for which a
+    share of eps·√L·Σ|vᵢ|·√dᵢ is added. The squares r of an offset that was removed afterwards do err alike in every
+    entry, by eps·√(rᵢ·rⱼ). None of the terms for λ changes with the columns' units, so mixed units lose nothing here.
+
+    Without `vectors`, each sum is replaced by its largest value for a unit vector, which is quick and mostly enough.
+    """
+    eps, trace, removed = eps_of(cross.precision), diagonal.sum(), cross.removed.sum()
+    if vectors is None:
+        loads, spreads, offsets = diagonal.max(), np.sqrt(trace), np.sqrt(removed)
+    else:
+        sizes = np.abs(vectors)
+        spreads, offsets = np.sqrt([diagonal, cross.removed]) @ sizes.T
+        loads = np.square(sizes, out=sizes) @ diagonal
+    own, root = _OWN * loads, np.sqrt(loads)
+    of_values = eps * (own + _OTHERS * spreads * root + _OFFSET * offsets * offsets)
+    residuals = eps * (own + _OFFSET * (np.sqrt(trace) * root + np.sqrt(removed) * offsets))
+    if cross.noise is not None:
+        noise = cross.noise.max() if vectors is None else sizes @ cross.noise
+        of_data = _data_errors(values, noise, cross.noise.sum(), trace, loads, len(diagonal))
+        return Errors(of_values + of_data.values, residuals + of_data.residuals)
+    return Errors(of_values, residuals)
+
+
+def _data_errors(
+    values: np.ndarray, noise: np.ndarray, all_noise: float, trace: float, loads: np.ndarray, order: int
+) -> Errors:
+    """Of data Z + N, where N has independent entries of mean 0, and the product's diagonal was made without N.
+
+    To first order E = ZᵀN + NᵀZ. With s² = Σ vᵢ²·var(Nᵢ), the `noise`, vᵀEv = 2·(Zv)·(Nv) has the standard deviation
+    2·s·√λ, and ‖Ev‖² is about s²·trace + λ·Σ var(Nᵢ). Among m values that are closer than that, E acts as an m × m
+    random symmetric matrix, whose norm is √(2m) times the deviation of its diagonal.
+    """
+    deviations = 2 * np.sqrt(noise) * np.sqrt(np.maximum(values, 0))
+    rising = values[::-1]
+    close = np.searchsorted(rising, values + deviations, "right") - np.searchsorted(rising, values - deviations)
+    residuals = np.hypot(np.sqrt(noise) * np.sqrt(trace), np.sqrt(all_noise) * np.sqrt(np.maximum(values, 0)))
+    return Errors(deviations * np.hypot(_DEVIATIONS, 2 * np.sqrt(close - 1)), 1.5 * residuals + 2 * deviations)
+
+
+def subspace_errors(residuals: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """The errors of Ritz values whose residuals r lead to eigenvalues at least a gap away: min(r, r²/gap).
+
+    That is the Kato–Temple bound (Parlett, The Symmetric Eigenvalue Problem, chapter 11).
+    """
+    return residuals * (residuals / np.maximum(np.maximum(gaps, residuals), np.finfo(float).tiny))
+
+
+def svd_residuals(values: np.ndarray) -> np.ndarray:
+    """An SVD is exact for Z + E with ‖E‖ = c·σ₁, and that leaves Zᵀ(Ev) + Eᵀ(Zv), at most 2c·λ₁, as the residual.
+
+    LAPACK's QR iteration drops entries under 100 eps of their neighbours, which sets c.
+    """
+    return np.full(len(values), 2 * 100 * EPS * values[:1].sum())

@@ -1,0 +1,103 @@
+"""How many components to keep: the interface, a count, and a share of variance. `rules` has the rest."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from pcakit.kernels.host import EPS
+from pcakit.solvers.operator import Operator, Totals
+
+#: Below this order a direct solver wins whatever the count.
+_SAMPLED_ORDER = 500
+
+
+class Choice(ABC):
+    """It decides from the leading eigenvalues, falling, so that an iteration can stop once it has enough."""
+
+    #: The count, where it is known before the data are seen.
+    fixed: int | None = None
+    #: Whether it needs every eigenvalue.
+    whole_spectrum = False
+    #: Whether it takes whatever is not the same noise in every cell for signal.
+    assumes_even_noise = False
+
+    @property
+    def selects(self) -> bool:
+        """Whether the data decide the count, and it is not simply their rank."""
+        return self.fixed is None and (self.assumes_even_noise or not self.whole_spectrum)
+
+    @abstractmethod
+    def count(self, values: np.ndarray, totals: Totals) -> int:
+        """The components to keep. Past the end of `values`, it is an estimate."""
+
+    def needed(self, values: np.ndarray, totals: Totals) -> int:
+        """How many leading eigenvalues must be accurate for `count` to be right."""
+        return totals.rank_bound if self.whole_spectrum else self.count(values, totals)
+
+    def confirmed(self, values: np.ndarray, axes: np.ndarray, totals: Totals) -> int:
+        """How many of those that `count` kept stay, now that their axes are known."""
+        return len(axes)
+
+    def likely(self, operator: Operator) -> int:
+        """A guess at `needed` before any pass, for the plan."""
+        if self.fixed is not None:
+            return self.fixed
+        return min(operator.shape) // (1 if self.whole_spectrum else 3)
+
+    def check(self, shape: tuple[int, int]) -> None:  # noqa: B027 - most serve any shape
+        """Refuse, before any pass, a shape that it cannot serve."""
+
+
+class Count(Choice):
+    def __init__(self, count: int) -> None:
+        self.fixed: int = count
+
+    def count(self, values: np.ndarray, totals: Totals) -> int:
+        return self.fixed
+
+
+class Spectrum(Count):
+    """Every eigenvalue, and no axis."""
+
+    whole_spectrum = True
+
+    def __init__(self) -> None:
+        super().__init__(0)
+
+    def likely(self, operator: Operator) -> int:
+        return min(operator.shape)
+
+
+class Share(Choice):
+    """The fewest components that exceed a share of the variance, but no fewer than `least`."""
+
+    def __init__(self, share: float, least: int = 0) -> None:
+        self.share, self.least = share, least
+        self.whole_spectrum = share == 1
+
+    def likely(self, operator: Operator) -> int:
+        """A sample shows a small count well, and of a large one only that it is large."""
+        if self.whole_spectrum or min(operator.shape) < _SAMPLED_ORDER:
+            return super().likely(operator)
+        sample = operator.sample(150, 600)
+        values = np.linalg.eigvalsh(sample @ sample.T)[::-1]
+        count = fewest_exceeding(values, self.share * values.sum()) or len(values)
+        return count + count // 2 if count <= len(values) / 5 else super().likely(operator)
+
+    def count(self, values: np.ndarray, totals: Totals) -> int:
+        if self.whole_spectrum or not len(values):
+            return max(1, int(np.count_nonzero(values)))
+        target = self.share * totals.trace
+        if count := fewest_exceeding(values, target):
+            return max(count, self.least)
+        # The values to come lie between those just found and the mean of all that are left.
+        reached = values.sum()
+        left = max(totals.trace - reached, 0) / max(totals.rank_bound - len(values), 1)
+        typical = max(np.sqrt(values[len(values) // 2]) * np.sqrt(left), EPS * target, np.finfo(float).tiny)
+        return len(values) + 1 + int(min(max(target - reached, 0) / typical, totals.rank_bound))
+
+
+def fewest_exceeding(values: np.ndarray, target: float) -> int | None:
+    """The fewest leading values whose sum exceeds the target by more than rounding; None if all do not."""
+    exceeds = values.cumsum() > target * (1 + 1e-12)
+    return int(exceeds.argmax()) + 1 if exceeds.any() else None

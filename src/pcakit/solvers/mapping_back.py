@@ -1,0 +1,60 @@
+"""From the eigenvectors u of ZZᵀ to the axes v = Zᵀu / σ.
+
+That magnifies errors. If uⱼ has the residual r, it holds about r / λᵢ of each larger uᵢ, so vⱼ holds r / (σᵢ·σⱼ) of vᵢ,
+and has the residual r·σᵢ / σⱼ. Gram–Schmidt takes the larger axes out again. It costs more than the mapping itself,
+so it is done against only as many as the promise and orthogonality need.
+"""
+
+import numpy as np
+
+from pcakit.kernels import lapack
+from pcakit.kernels.host import DOUBLE, SINGLE, SINGLE_EPS, eps_of
+from pcakit.solvers.goal import Promise, Solution
+
+#: How far from 0 the product of two axes may be.
+_ORTHOGONALITY = {SINGLE: 1e-5, DOUBLE: 5e-11}
+#: Gram–Schmidt of so few operations is quicker than finding out whether it is needed.
+_CHEAP_FLOPS = 3e5
+
+
+def mapped_back(solution: Solution, values: np.ndarray, promise: Promise) -> tuple[np.ndarray, np.ndarray]:
+    """The k × p axes of these leading, positive eigenvalues, and their residuals."""
+    operator, count = solution.operator, len(values)
+    backend, singular_values = operator.backend, np.sqrt(values)
+    norm = np.sqrt(values[0] + operator.removed)
+    # The product rounds by about eps·‖Z‖ / σ, which in float32 must leave the last axis four digits.
+    single = promise.dtype == SINGLE and backend.single_is_faithful and SINGLE_EPS * norm < 1e-3 * singular_values[-1]
+    dtype = SINGLE if single and singular_values[-1] > 1e-15 and norm < 1e15 else DOUBLE
+    axes = operator.map_back(solution.vectors[:count] / backend.put(singular_values)[:, None], dtype)
+
+    def residuals(top: float) -> np.ndarray:
+        """Where `top` is the largest singular value whose axis is not taken out."""
+        top_or_own = np.maximum(top, singular_values)
+        return (solution.residuals[:count] + 2 * eps_of(dtype) * norm * top_or_own) * (top_or_own / singular_values)
+
+    if count**2 * axes.shape[1] > _CHEAP_FLOPS:
+        allowed = np.maximum(promise.residuals(values, values[0]), 1.5 * residuals(0))
+        head = next(
+            (h for h in (0, 4, 16, 64) if 3 * h < count and (residuals(singular_values[h]) < allowed).all()), None
+        )
+        if head is not None:
+            with backend.all_cores(axes.size * head // 100_000):
+                _take_out(axes, head)
+            if _overlap(axes) < _ORTHOGONALITY[promise.dtype]:
+                return axes, residuals(singular_values[head])
+    with backend.all_cores(4 * count):
+        return lapack.orthonormalised(axes), residuals(0)
+
+
+def _take_out(axes: np.ndarray, head: int) -> None:
+    """Make the first axes orthonormal, and the others orthogonal to them, in place."""
+    if head:
+        axes[:head] = lapack.orthonormalised(axes[:head])
+        axes[head:] -= (axes[head:] @ axes[:head].T) @ axes[:head]
+    axes /= np.sqrt(np.vecdot(axes, axes))[:, None]
+
+
+def _overlap(axes: np.ndarray) -> float:
+    """An estimate of the longest row of V·Vᵀ − I, which bounds its entries, from a few random signs."""
+    signs = np.sign(np.random.default_rng(0).random((4, len(axes))) - 0.5).astype(axes.dtype)
+    return float(np.sqrt((((signs @ axes) @ axes.T - signs) ** 2).mean(axis=0).max()))

@@ -1,0 +1,93 @@
+"""Rules for the number of components."""
+
+import numpy as np
+
+from pcakit.errors import DataError
+from pcakit.solvers.choice import Choice
+from pcakit.solvers.operator import Totals
+from pcakit.solvers.parallel_analysis import Parallel
+
+
+class Kaiser(Choice):
+    """Variances above the mean variance of a varying column."""
+
+    def count(self, values: np.ndarray, totals: Totals) -> int:
+        # A value that equals the mean but for rounding is not above it.
+        return int(np.count_nonzero(values > totals.trace / (totals.columns or 1) * (1 + 1e-12)))
+
+    def needed(self, values: np.ndarray, totals: Totals) -> int:
+        return self.count(values, totals) + 1
+
+
+class GavishDonoho(Choice):
+    """Singular values above ω(β) times their median: the best hard threshold under noise of unknown level."""
+
+    whole_spectrum = assumes_even_noise = True
+
+    def count(self, values: np.ndarray, totals: Totals) -> int:
+        sides = totals.weights.rows, totals.columns
+        if not min(sides):
+            return 0
+        singular_values = np.sqrt(np.pad(values, (0, min(sides) - len(values))))
+        return int(np.count_nonzero(singular_values > omega(min(sides) / max(sides)) * np.median(singular_values)))
+
+
+def omega(ratio: float) -> float:
+    """Gavish and Donoho's λ(β) over the root of the Marchenko–Pastur median."""
+    optimal = 2 * (ratio + 1) + 8 * ratio / (ratio + 1 + np.sqrt(ratio**2 + 14 * ratio + 1))
+    # With x = 1 + β − 2√β·cos θ, the density is proportional to sin²θ / x, which is smooth.
+    edges = np.linspace(0, np.pi, 4001)
+    middles = (edges[1:] + edges[:-1]) / 2
+    mass = np.cumsum(np.sin(middles) ** 2 / (1 + ratio - 2 * np.sqrt(ratio) * np.cos(middles)))
+    median = 1 + ratio - 2 * np.sqrt(ratio) * np.cos(np.interp(mass[-1] / 2, mass, edges[1:]))
+    return float(np.sqrt(optimal / median))
+
+
+class Minka(Choice):
+    """The rank of greatest evidence under probabilistic PCA, by Laplace's approximation (Minka, 2000)."""
+
+    whole_spectrum = assumes_even_noise = True
+
+    def check(self, shape: tuple[int, int]) -> None:
+        if shape[0] < shape[1]:
+            raise DataError(
+                f"n_components='mle' is only supported if n_samples >= n_features, but the data are {shape[0]:,} × "
+                f"{shape[1]:,}. Use 'parallel', 'gavish-donoho', 'kaiser' or a share of variance."
+            )
+
+    def count(self, values: np.ndarray, totals: Totals) -> int:
+        from scipy.special import gammaln
+
+        rows, columns = totals.weights.effective_rows, totals.columns
+        rank = int(np.count_nonzero(values))
+        if rank < min(columns, totals.rank_bound) or rank < 2:
+            return rank  # no noise at all is left beyond it, which has unbounded evidence
+        columns = rank
+        values = values[:rank] / values[0]
+        ranks = np.arange(1, columns)
+        noise = np.cumsum(values[::-1])[::-1][1:] / (columns - ranks)
+        halves = (columns - ranks + 1) / 2
+        prior = np.cumsum(gammaln(halves) - np.log(np.pi) * halves - np.log(2))
+        likelihood = -rows / 2 * (np.cumsum(np.log(values[:-1])) + (columns - ranks) * np.log(noise))
+        parameters = columns * ranks - ranks * (ranks + 1) / 2
+
+        # The Hessian's determinant is a product over pairs of components, built up one rank at a time.
+        curvature, pairs = np.empty(columns - 1), 0.0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for last in range(columns - 1):
+                pairs += np.log(values[last] - values[last + 1 :]).sum()
+                pairs += np.log(1 / values[last] - 1 / values[:last]).sum()
+                with_noise = np.log(1 / noise[last] - 1 / values[: last + 1]).sum()
+                curvature[last] = pairs + (columns - last - 1) * with_noise + parameters[last] * np.log(rows)
+        evidence = (
+            prior + likelihood + (parameters + ranks) / 2 * np.log(2 * np.pi) - (curvature + ranks * np.log(rows)) / 2
+        )
+        # The approximation fails from the first tie on, where the Hessian is singular.
+        distinct = np.logical_and.accumulate(values[:-1] - values[1:] > 1e-10 * values[:-1])
+        if 0 < distinct.sum() < len(distinct) and np.ptp(values[distinct.sum() :]) <= 1e-10 * values[-1]:
+            return int(distinct.sum())  # what follows is perfectly even noise
+        return int(np.argmax(evidence[distinct])) + 1 if distinct.any() else 0
+
+
+def rules(seed: int = 0) -> dict[str, Choice]:
+    return {"kaiser": Kaiser(), "parallel": Parallel(seed), "gavish-donoho": GavishDonoho(), "mle": Minka()}

@@ -1,0 +1,40 @@
+"""Columns with no values, such as land in a field of sea temperatures."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcakit.kernels.host import Array, Backend
+from pcakit.passes.census import Census
+from pcakit.passes.source import Block, within
+from pcakit.saving import array, require
+from pcakit.steps.step import Step
+
+
+@dataclass(frozen=True, eq=False)
+class EmptyColumns(Step):
+    """They keep their places as columns of 0, whatever new rows hold there, and come back as NaN."""
+
+    name = "empty columns"
+    #: Rising.
+    positions: np.ndarray = array("*", kind="i", least=0)
+
+    @classmethod
+    def fit(cls, census: Census) -> "EmptyColumns":
+        return cls(census.empty)
+
+    def apply(self, backend: Backend, block: Block) -> Array:
+        here = self.positions[within(self.positions, block.columns)] - block.columns.start
+        return backend.cleared(block.values, here) if len(here) else block.values
+
+    def invert(self, backend: Backend, rows: Array) -> Array:
+        rows[:, backend.put(self.positions, self.positions.dtype)] = np.nan
+        return rows
+
+    def verify(self, sizes: Mapping[str, int]) -> None:
+        require((np.diff(self.positions, append=sizes["p"]) > 0).all(), "empty columns")
+
+
+def empty_columns(steps: Iterable[Step]) -> np.ndarray:
+    return np.concatenate([np.empty(0, int), *(step.positions for step in steps if isinstance(step, EmptyColumns))])
