@@ -16,20 +16,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, ROWS, ratio
+from pcakit.kernels.host import DOUBLE, ROWS, SINGLE, ratio
 from pcakit.passes.centred import Centred
 from pcakit.passes.projection import Residuals
 from pcakit.passes.source import Block, Sweep, rows_of, within
 from pcakit.solvers.choice import Count
 from pcakit.solvers.decompose import Decomposition, decompose
 from pcakit.solvers.goal import Goal, Promise
+from pcakit.solvers.weights import RowWeights
 from pcakit.steps.scaling import Scaling
 
 #: δ, for an error of 1e-5, and the end of s.
 _STEP, _LAST_NODE = 0.8, 12
 #: A lighter row is taken to have this weight, so that its poles keep a distance from the circle that the nodes resolve.
 _LEAST_WEIGHT = 1e-3
-_PROMISE = Promise(1e-6, 1e-4, DOUBLE)
+_PROMISE, _FOLD_PROMISE = Promise(1e-6, 1e-4, DOUBLE), Promise(1e-3, 1e-2, SINGLE)
+#: Twice that of normal values. Folds are as many as make so many entries in all, from 10 to 64.
+_HEAVY_KURTOSIS, _FOLDED_ENTRIES = 6, 1e7
 
 
 class HeldOut(NamedTuple):
@@ -39,6 +42,8 @@ class HeldOut(NamedTuple):
     q: np.ndarray
     fitted_t2: np.ndarray
     fitted_q: np.ndarray
+    #: Under scaling: the sum of the squares of its shares in the columns' variances.
+    sway: np.ndarray
 
 
 def deep_decomposition(operator: Centred, count: int, seed: int) -> Decomposition:
@@ -62,6 +67,38 @@ def held_out(found: Decomposition, count: int, positions: np.ndarray) -> HeldOut
     return HeldOut(*np.concatenate(source.gather(sweep, step), axis=1))
 
 
+def cross_validated(operator: Centred, count: int, positions: np.ndarray, seed: int) -> HeldOut:
+    """Of fitted rows. The formula keeps the fit's scales but for a correction of first order.
+
+    That is too little where the columns are so heavy-tailed that single cells set their scales, and such rows are left
+    out of real fits, in folds.
+    """
+    found = held_out(deep_decomposition(operator, count, seed), count, positions)
+    rows, source = operator.weights.rows, operator.source
+    kurtosis = rows * rows * found.sway.mean() / operator.totals.columns
+    if kurtosis < max(_HEAVY_KURTOSIS, 0.2 * np.sqrt(rows)):
+        return found
+    weights = np.ones(source.shape[0]) if operator.weights.values is None else operator.weights.values
+    # Each fold must leave enough rows for the components.
+    folds = max(int(np.clip(_FOLDED_ENTRIES / rows / source.shape[1], 10, 64)), -(-2 * rows // (rows - count - 1)))
+    start = None
+    for fold in np.array_split(np.random.default_rng(seed).permutation(len(positions)), min(folds, len(positions))):
+        fold.sort()
+        others = weights.copy()
+        others[positions[fold]] = 0
+        goal = Goal(
+            Centred(source, operator.treatment, RowWeights.of(others, len(others))),
+            Count(count),
+            _FOLD_PROMISE,
+            seed,
+            start,
+        )
+        refit = decompose(goal)
+        found.t2[fold], found.q[fold], *_ = held_out(refit, count, positions[fold])
+        start = refit.solution
+    return found
+
+
 class _Downdate:
     def __init__(self, found: Decomposition, count: int) -> None:
         totals = found.solution.operator.totals
@@ -82,7 +119,7 @@ class _Downdate:
         self.resolvent = (1 / (self.values[:, None] / (self.radius or 1) - self.points)).view(float)
 
     def __call__(self, scores: np.ndarray, rest: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """From m × r scores and the squared lengths beyond them, the rows of `HeldOut`."""
+        """From m × r scores and the squared lengths beyond them, the first four rows of `HeldOut`."""
         count, total, squares = self.count, self.weights.rows, scores * scores
         fitted = (
             self.weights.divisor * (squares[:, :count] @ (1 / self.values[:count])),
@@ -103,13 +140,16 @@ class _Downdate:
         q = np.maximum(-(h @ (self.steps * self.points)).real * self.radius * stretch**2, fitted[1])
         return np.array([*np.where(weights > 0, (t2, q), fitted), *fitted])
 
-    def rescaled(self, rows: np.ndarray, part: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """How much a `part` of each row grows in squared length, when the scales are those of the other rows."""
+    def shares(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each cell's share of its column's sum of squares: what that loses without the row."""
         total = self.weights.rows
-        share = (weights * total / np.maximum(total - weights, 1e-9))[:, None] * rows * rows * ratio(1, self.squares)
+        return (weights * total / np.maximum(total - weights, 1e-9))[:, None] * rows * rows * ratio(1, self.squares)
+
+    def growth(self, shares: np.ndarray, part: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """How much a `part` of each row grows in squared length, when the scales are those of the other rows."""
         shrunk = np.maximum(1 - weights / self.weights.divisor, 0)[:, None]
         # A column that only this row varies would be constant, and so not scaled.
-        growth = np.divide(shrunk, 1 - share, out=np.ones_like(share), where=share < 1 - 1e-6)
+        growth = np.divide(shrunk, 1 - shares, out=np.ones_like(shares), where=shares < 1 - 1e-6)
         part = part * part
         return ratio(np.vecdot(part, growth), part.sum(axis=1))
 
@@ -117,15 +157,16 @@ class _Downdate:
 def _block(residuals: Residuals, downdate: _Downdate, positions: np.ndarray, block: Block) -> np.ndarray:
     here = positions[within(positions, block.rows)]
     if not len(here):
-        return np.empty((4, 0))
+        return np.empty((5, 0))
     values = block.values if len(here) == block.values.shape[0] else rows_of(residuals.backend, block, here)
     weights = np.ones(len(here)) if downdate.weights.values is None else downdate.weights.values[here]
     # With every component known, a fitted row has nothing beyond them.
     scores, rest = residuals.lengths(values, exact=downdate.rest is not None or not weights.all())
     found = downdate(scores, rest, weights)
-    if downdate.squares is not None:
-        rows = residuals.standardised(values)
-        inside = scores[:, : downdate.count] @ residuals.axes[: downdate.count]
-        found[0] *= downdate.rescaled(rows, inside, weights)
-        found[1] *= downdate.rescaled(rows, rows - inside, weights)
-    return found
+    if downdate.squares is None:
+        return np.vstack([found, np.zeros(len(here))])
+    rows = residuals.standardised(values)
+    inside, shares = scores[:, : downdate.count] @ residuals.axes[: downdate.count], downdate.shares(rows, weights)
+    found[0] *= downdate.growth(shares, inside, weights)
+    found[1] *= downdate.growth(shares, rows - inside, weights)
+    return np.vstack([found, np.vecdot(shares, shares)])

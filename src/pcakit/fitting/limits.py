@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcakit.errors import DataError
-from pcakit.fitting.held_out import deep_decomposition, held_out
+from pcakit.fitting.held_out import cross_validated
 from pcakit.fitting.rows import Rows
 from pcakit.messages import option
 from pcakit.model.limits import CROSS_VALIDATED, JACKSON_MUDHOLKAR, Formulas, Limits, Quantiles
@@ -45,7 +45,7 @@ def find_limits(method: str, model: Model, rows: Rows, goal: Goal) -> Limits:
         positions = positions[informative]
     if len(positions) > _MOST_ROWS:
         positions = np.sort(np.random.default_rng(goal.seed).choice(positions, _MOST_ROWS, replace=False))
-    t2, q, fitted_t2, fitted_q = held_out(deep_decomposition(operator, count, goal.seed), count, positions)
+    t2, q, fitted_t2, fitted_q, _ = cross_validated(operator, count, positions, goal.seed)
     if rows.unfilled is not None and rows.gaps is not None:
         if model.missing == "mean":  # rows are judged by the cells that they have, and grow as the filled ones did
             transformer = judging(replace(model, limits=None))

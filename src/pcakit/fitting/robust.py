@@ -43,9 +43,9 @@ class _Start(NamedTuple):
     #: p: the columns' medians, and the factors that scale and weigh them, from their robust spreads.
     medians: np.ndarray
     factors: np.ndarray
-    #: In a column that mostly holds one value, as counts and indicators do, any other is rare but not gross. This is
-    #: the squared size of such a step, if most columns are like that.
-    step: float
+    #: p: in a column that mostly holds one value, as counts and indicators do, any other is rare but not gross. This
+    #: is the squared size of such a step; 0 for other columns that vary, and NaN for constant ones.
+    steps: np.ndarray
     #: For each row of the sample.
     outlyingness: np.ndarray
 
@@ -66,26 +66,31 @@ def gross_rows(
     sample = LocalSource(ArrayMatrix(source.rows_at(sampled)), Job(source.job.budget))
 
     with sample.turn(), np.errstate(over="ignore"):
-        start = _start(sample, treatment, random)
+        # T² over all the components has no units. It would also make much of every rare value and near dependence.
+        of_all = choice is None or (choice.fixed or 0) >= min(len(taking_part) - 1, columns)
+        rule = choice if choice and not of_all and (choice.fixed is not None or isinstance(choice, Share)) else Kaiser()
+        start = _start(sample, treatment._replace(scale=treatment.scale or of_all), random)
         treatment = Treatment(treatment.center, False, start.factors**2)
+        step = np.median(start.steps[~np.isnan(start.steps)]) if start.factors @ (start.steps >= 0) else 0.0
         excess, filler, everyone = start.outlyingness, FillGaps.of_means(start.medians), np.arange(size)
         for round_number in range(5 if gappy else 3):
             near = excess <= max(np.quantile(excess, _CORE, method="higher"), _NEAR * (round_number > 0))
             filled = filler.applied(sample, by_columns=columns > size) if gappy else sample
             operator = Centred(filled, treatment, RowWeights.of(near.astype(float), size))
             most = int(near.sum()) // 3
-            found = deep_decomposition(operator, min(getattr(choice, "fixed", None) or most, most), seed)
+            found = deep_decomposition(operator, min(rule.fixed or most, most), seed)
             totals, rank = found.solution.operator.totals, int(np.count_nonzero(found.values))
-            rule = choice if choice is None or choice.fixed is not None or isinstance(choice, Share) else Kaiser()
-            count = max(min(most if rule is None else rule.count(found.values[:rank], totals), most, rank - 1), 0)
+            count = max(min(rule.count(found.values[:rank], totals), most, rank - 1), 0)
             t2, q, *_ = held_out(found, count, everyone)
+            if not np.isfinite(t2 + q).all():
+                raise OutOfRangeError("The squares of the values overflow.")
             variances = found.values[:count] / totals.weights.divisor
             rounding = max(
                 1e-20, 100 * float(np.finfo(source.stored if source.stored.kind == "f" else DOUBLE).eps) ** 2
             )
             cutoffs = (
-                max(_cutoff(t2), start.step / variances[-1] if count else 0),
-                max(_cutoff(q), start.step, rounding * totals.trace / totals.weights.divisor),
+                (found.axes[:count] ** 2 @ np.nan_to_num(start.steps) / variances).max(initial=_cutoff(t2)),
+                max(_cutoff(q), step, rounding * totals.trace / totals.weights.divisor),
             )
             excess, judged_with = _excess(t2, q, cutoffs), filler
             if gappy and rank:
@@ -105,10 +110,13 @@ def gross_rows(
 
 def _cutoff(statistic: np.ndarray) -> float:
     """About its 97.5% point, from the median and MAD of its cube root, which is nearly normal (Wilson and Hilferty)."""
-    roots = np.cbrt(statistic)
-    median = np.median(roots)
-    # The MAD of few rows is often far too small.
-    return float(median + 1.96 * (1 + 20 / len(roots)) * _NORMAL_MAD * np.median(np.abs(roots - median))) ** 3
+    roots, cutoff = np.cbrt(statistic), np.inf
+    for _ in range(2):  # the second time without the rows that would inflate both
+        usual = roots[roots <= np.cbrt(_GROSS / 2) * cutoff]
+        median = np.median(usual)
+        # The MAD of few rows is often far too small.
+        cutoff = median + 1.96 * (1 + 20 / len(usual)) * _NORMAL_MAD * np.median(np.abs(usual - median))
+    return float(cutoff) ** 3
 
 
 def _excess(t2: np.ndarray, q: np.ndarray, cutoffs: tuple[float, float]) -> np.ndarray:
@@ -142,8 +150,7 @@ def _start(sample: Source, treatment: Treatment, random: np.random.Generator) ->
         deviations, spreads, *_ = _deviations(projections)
         families.append((np.abs(deviations) * ratio(1, spreads)[:, None]).max(axis=0, initial=0))
     outlyingness = np.max([family / (np.median(family) or 1) for family in families], axis=0)
-    varying = steps[~np.isnan(steps)]
-    return _Start(medians, factors, float(np.median(varying)) if len(varying) else 0.0, outlyingness)
+    return _Start(medians, factors, steps, outlyingness)
 
 
 def _deviations(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

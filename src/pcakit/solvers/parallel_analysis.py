@@ -16,6 +16,8 @@ _MOST_FLOPS = 2e14
 _WISHART_ORDER = 200
 #: A value this many standard deviations above the first few draws needs no more of them.
 _FIRST_DRAWS, _CLEAR = 10, 8
+#: The ratio of neighbouring eigenvalues that parts components from even noise.
+_GAP = 10
 
 
 class Parallel(Choice):
@@ -49,16 +51,21 @@ class Parallel(Choice):
             return len(axes)
         random, varying = np.random.default_rng(self._seed), totals.squares > 0
         left, room = totals.squares[varying] / values[0], np.ones(totals.columns)
+        # With few columns, a component can pass for one column's noise. It is none if all that follows it is even
+        # noise, and far smaller.
+        edges = _even_noise_edges(values, totals)[: min(len(axes) + 1, totals.rank_bound - 1)]
+        after = values[1 : len(edges)]
+        above_gap = np.flatnonzero((values[: len(after)] > _GAP * after) & (after <= 2 * edges[1:])).max(initial=-1)
         clear = np.inf
         for rank, (value, axis) in enumerate(zip(values / values[0], axes, strict=False)):
             # A column's noise shows only in the part of it that the earlier axes leave, which is `room`.
             squares = np.divide(np.maximum(left, 0), room, out=np.zeros(len(left)), where=room > 1e-6)
             # Uneven noise is itself a little correlated once those axes are taken out of it.
-            margin = 1 + (rank / totals.columns) ** 2
+            margin = 1 + rank / totals.columns
             weights, sizes = _noise_rows(totals, rank)
             # Noise only shrinks as components are taken out, so what was clear of it before still is.
             clear = min(clear, _largest_possible(squares, weights, sizes))
-            if value <= clear * margin:
+            if rank > above_gap and value <= clear * margin:
                 stands, clear = _stands_out(value / margin, squares, weights, sizes, random)
                 if not stands:
                     return rank
@@ -90,10 +97,8 @@ def _even_noise_edges(values: np.ndarray, totals: Totals) -> np.ndarray:
 
 def _noise_rows(totals: Totals, spent: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights of groups of independent rows, and their sizes, after centring and `spent` components."""
-    weights, sizes = totals.weights.groups()
-    if totals.centred and len(sizes) > 1:  # a heavy row draws the mean towards itself
-        weights = weights * np.maximum(1 - weights / (weights @ sizes), 1e-12)
-    ends = np.minimum(sizes.cumsum(), max(sizes.sum() - totals.centred - spent, 1))
+    weights, sizes = totals.weights.groups(totals.centred)
+    ends = np.minimum(sizes.cumsum(), max(sizes.sum() - spent, 1))
     sizes = np.diff(ends, prepend=0)
     return weights[sizes > 0], sizes[sizes > 0]
 
@@ -127,20 +132,33 @@ def _noise_spectrum(
     columns, rows = len(squares), sizes.sum()
     product = np.zeros((min(rows, columns),) * 2)
     if rows >= columns:
-        for weight, size in zip(weights, sizes, strict=True):
+        few = sizes <= columns
+        for roots in np.array_split(
+            np.sqrt(np.repeat(weights[few], sizes[few])), 1 + sizes[few].sum() * columns // 2**21
+        ):
+            factor = random.standard_normal((len(roots), columns)) * roots[:, None]
+            product += factor.T @ factor
+        for weight, size in zip(weights[~few], sizes[~few], strict=True):
             # Bartlett: the R factor of normal noise has χ on its diagonal and normal noise above it.
-            factor = np.triu(random.standard_normal((min(size, columns), columns)), 1)
-            np.fill_diagonal(factor, np.sqrt(random.chisquare(size - np.arange(len(factor)))))
+            factor = np.triu(random.standard_normal((columns, columns)), 1)
+            np.fill_diagonal(factor, np.sqrt(random.chisquare(size - np.arange(columns))))
             product += weight * (factor.T @ factor)
-        factors = np.sqrt(squares / product.diagonal())
+        factors = _factors_to(squares, product.diagonal())
         product *= np.outer(factors, factors)
     else:
         roots = np.sqrt(np.repeat(weights, sizes))
         for part in np.array_split(squares, 1 + rows * columns // 2**21):
             factor = random.standard_normal((len(part), rows)) * roots
-            factor *= np.sqrt(part / np.vecdot(factor, factor))[:, None]
+            factor *= _factors_to(part, np.vecdot(factor, factor))[:, None]
             product += factor.T @ factor
     return np.linalg.eigvalsh(product)[::-1]
+
+
+def _factors_to(squares: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """They are matched by size, since under uneven weights a column is large because its heaviest rows are."""
+    factors = np.empty(len(drawn))
+    factors[np.argsort(drawn)] = np.sqrt(np.sort(squares) / np.sort(drawn))
+    return factors
 
 
 def _wishart_spectrum(trace: float, short: int, long: int, random: np.random.Generator) -> np.ndarray:

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+#: A histogram of weights has so many levels to a doubling. Below the heaviest rows, groups have two.
+_LEVELS, _HEAVY_ROWS = 64, 50
+
 
 class RowWeights(NamedTuple):
     #: The rows whose weight is not zero.
@@ -31,11 +34,24 @@ class RowWeights(NamedTuple):
     def effective_rows(self) -> float:
         return effective_rows(self.rows, self.divisor)
 
-    def groups(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows in groups of nearly equal weight, heaviest first: each group's relative weight, and its size."""
-        histogram = self.histogram or weight_histogram(self.values, self.rows)
-        levels, sizes = np.array(sorted(histogram.items(), reverse=True)).T
-        return 2.0 ** ((levels - levels[0]) / 2), sizes
+    def groups(self, centred: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Independent rows with the same scatter matrix, in groups of one relative weight: those weights, falling, and
+        the groups' sizes. The heaviest rows matter most, so they keep their weights most closely.
+        """
+        levels, sizes = np.array(sorted((self.histogram or weight_histogram(self.values, self.rows)).items())[::-1]).T
+        heavy = sizes.cumsum() - sizes < _HEAVY_ROWS
+        group = np.unique(np.where(heavy, levels, levels // (_LEVELS // 2) - 10**6), return_inverse=True)[1]
+        totals, sizes = np.bincount(group, sizes * 2.0 ** ((levels - levels[0]) / _LEVELS)), np.bincount(group, sizes)
+        weights, sizes = totals / sizes, sizes.astype(int)
+        if centred:  # the scatter is then within each group, and between their means
+            pulls = weights * np.sqrt(sizes / totals.sum())
+            between = np.linalg.eigvalsh(np.diag(weights) - np.outer(pulls, pulls))[1:]
+            weights, sizes = (
+                np.append(weights, np.maximum(between, 1e-300)),
+                np.append(sizes - 1, np.ones(len(between), int)),
+            )
+        order = np.argsort(-weights)
+        return weights[order][sizes[order] > 0], sizes[order][sizes[order] > 0]
 
 
 def effective_rows(rows: int, divisor: float) -> float:
@@ -44,8 +60,8 @@ def effective_rows(rows: int, divisor: float) -> float:
 
 
 def weight_histogram(weights: np.ndarray | None, rows: int) -> Counter[int]:
-    """How many rows have a weight near each power of √2."""
+    """How many rows have a weight near each of the levels."""
     if weights is None:
         return Counter({0: rows})
-    levels, sizes = np.unique(np.rint(2 * np.log2(weights[weights > 0])).astype(int), return_counts=True)
+    levels, sizes = np.unique(np.rint(_LEVELS * np.log2(weights[weights > 0])).astype(int), return_counts=True)
     return Counter(dict(zip(levels.tolist(), sizes.tolist(), strict=True)))
