@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import pcakit
-from pcakit.formats import text, workbook_size
+from pcakit.formats.tables import text, workbook_size
 
 VALUES = [[1.5, -2, 1234.25], [4.25, 0.5, 6], [7, 8.125, -9], [2, 3.5, 0.75]]
 CLEAN = "name,a,b,c\nw,1.5,-2,1234.25\nx,4.25,0.5,6\ny,7,8.125,-9\nz,2,3.5,0.75\n"

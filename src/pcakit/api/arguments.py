@@ -11,7 +11,7 @@ from pcakit.api.inputs import Input
 from pcakit.api.kinds import host_vector
 from pcakit.api.reading import read
 from pcakit.errors import DataError, OptionError
-from pcakit.formats.roles import is_count
+from pcakit.formats.tables.roles import is_count
 from pcakit.messages import counted, printable
 from pcakit.solvers.goal import Choice, Count, Share
 from pcakit.stats.rules import Rule, rules
@@ -143,7 +143,7 @@ def _labels_in_file(path: Path, rows: int) -> np.ndarray:
     """A vector in an array file, or text with a label on each line and perhaps a heading."""
     if path.suffix.lower() not in (".txt", ".csv", ".tsv"):
         return host_vector(read(path))
-    from pcakit.formats.text import read_lines
+    from pcakit.formats.tables.text import read_lines
 
     lines = read_lines(path)
     lines = lines[1:] if len(lines) == rows + 1 and lines[0] not in lines[1:] else lines

@@ -13,7 +13,7 @@ from pcakit.api.inputs import Input
 from pcakit.api.model import Model, model_of, require_something_left
 from pcakit.api.results import like_input
 from pcakit.errors import DataError, OptionError
-from pcakit.formats.result import Result
+from pcakit.formats.writers.result import Result
 from pcakit.kernels.host import DOUBLE
 from pcakit.messages import counted
 from pcakit.passes.source import Block, Job

@@ -10,8 +10,8 @@ from pcakit.api.kinds import column_names
 from pcakit.errors import DataError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
-from pcakit.formats.roles import assign_roles
-from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
+from pcakit.formats.tables.roles import assign_roles
+from pcakit.formats.tables.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 from pcakit.messages import listing
 from pcakit.passes.matrix import ArrayMatrix, Matrix
 

@@ -14,8 +14,8 @@ from pcakit.api.model import Model
 from pcakit.api.results import collect, write_rows
 from pcakit.api.settings import Settings
 from pcakit.formats.reader import PathLike
-from pcakit.formats.result import Result
 from pcakit.formats.views import joined
+from pcakit.formats.writers.result import Result
 from pcakit.kernels.host import Array, Backend
 from pcakit.kernels.memory import Budget
 from pcakit.passes.source import ROWS, Block, Job, Sweep

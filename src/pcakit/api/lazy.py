@@ -16,7 +16,7 @@ from pcakit.errors import DataError, OptionError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.reader import read_files
-from pcakit.formats.typed import SAMPLE_ROWS
+from pcakit.formats.tables.typed import SAMPLE_ROWS
 from pcakit.kernels.memory import Budget
 from pcakit.passes.cluster import DaskSource, read_by_workers
 from pcakit.passes.matrix import Matrix

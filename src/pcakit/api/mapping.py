@@ -15,7 +15,7 @@ from pcakit.api.kinds import column_names, is_sparse, library_of
 from pcakit.api.results import collect, like_input, write_rows
 from pcakit.errors import DataError
 from pcakit.formats.reader import PathLike
-from pcakit.formats.result import Consume, Result
+from pcakit.formats.writers.result import Consume, Result
 from pcakit.kernels.host import DOUBLE, HOST, SINGLE, Array, Backend
 from pcakit.messages import counted
 from pcakit.passes.source import COLUMNS, ROWS, Block, Job, Source, Sweep

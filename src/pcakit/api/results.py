@@ -8,9 +8,9 @@ import numpy as np
 
 from pcakit.api.inputs import Input
 from pcakit.api.kinds import column_names
-from pcakit.formats.output import check_outputs
-from pcakit.formats.result import Consume, Result
-from pcakit.formats.writers import write_table
+from pcakit.formats.writers.output import check_outputs
+from pcakit.formats.writers.result import Consume, Result
+from pcakit.formats.writers.table import write_table
 from pcakit.kernels.host import Array
 from pcakit.passes.source import Source
 

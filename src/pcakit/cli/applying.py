@@ -14,8 +14,8 @@ from pcakit.cli import pictures, summary
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, show_json, table, tell
 from pcakit.formats.dataset import Labels
-from pcakit.formats.result import Result
-from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+from pcakit.formats.writers.result import Result
+from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, write_table
 from pcakit.messages import counted
 
 _LISTED = 20

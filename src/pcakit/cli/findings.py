@@ -12,7 +12,7 @@ from pcakit.api.inputs import Input
 from pcakit.api.model import Model
 from pcakit.api.rotating import Rotation, rotate
 from pcakit.formats.dataset import Labels
-from pcakit.formats.result import Result
+from pcakit.formats.writers.result import Result
 
 #: The components that are described and shown.
 SHOWN = 10

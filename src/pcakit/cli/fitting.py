@@ -20,7 +20,7 @@ from pcakit.cli.terminal import show, show_json, table, tell
 from pcakit.errors import OptionError, PCAError
 from pcakit.formats.options import positions, terms
 from pcakit.formats.selection import only_rows
-from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, write_table
 
 
 def fit(session: Session) -> None:

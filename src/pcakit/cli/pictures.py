@@ -9,7 +9,7 @@ from pcakit.api.checking import check
 from pcakit.cli.findings import Findings
 from pcakit.cli.parser import PLOTS
 from pcakit.errors import OptionError
-from pcakit.formats.output import replacing
+from pcakit.formats.writers.output import replacing
 
 FORMATS = (".png", ".svg", ".pdf")
 

@@ -10,11 +10,11 @@ import numpy as np
 from pcakit.cli import summary
 from pcakit.cli.findings import SHOWN, Findings
 from pcakit.formats.dataset import Labels
-from pcakit.formats.mat_writer import label_cells, write_mat
-from pcakit.formats.output import replacing
-from pcakit.formats.result import Result
-from pcakit.formats.workbook_writer import write_workbook
-from pcakit.formats.writers import check_capacity
+from pcakit.formats.writers.mat import label_cells, write_mat
+from pcakit.formats.writers.output import replacing
+from pcakit.formats.writers.result import Result
+from pcakit.formats.writers.table import check_capacity
+from pcakit.formats.writers.workbook import write_workbook
 from pcakit.kernels.memory import Budget
 
 RESULT_FORMATS = (".xlsx", ".mat")

@@ -14,8 +14,8 @@ from pcakit.cli.terminal import ProgressBar
 from pcakit.errors import OptionError
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
-from pcakit.formats.output import check_format, check_outputs
 from pcakit.formats.reader import read_files
+from pcakit.formats.writers.output import check_format, check_outputs
 from pcakit.kernels.memory import Budget
 from pcakit.passes.source import Job
 

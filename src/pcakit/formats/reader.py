@@ -25,15 +25,15 @@ PathLike = str | os.PathLike[str]
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 #: For each kind of container, the function that lists its variables.
 _CONTAINERS = {
-    "npy": "npy.npy_variables",
-    "npz": "npy.npz_variables",
-    "mat4": "mat5.version_4_variables",
-    "mat5": "mat5.variables",
-    "octave": "octave.variables",
-    "hdf5": "hdf5.variables",
-    "mtx": "matrix_market.variables",
-    "trs": "trs.variables",
-    "workbook": "workbook.variables",
+    "npy": "arrays.npy.npy_variables",
+    "npz": "arrays.npy.npz_variables",
+    "mat4": "arrays.mat5.version_4_variables",
+    "mat5": "arrays.mat5.variables",
+    "octave": "arrays.octave.variables",
+    "hdf5": "arrays.hdf5.variables",
+    "mtx": "arrays.matrix_market.variables",
+    "trs": "arrays.trs.variables",
+    "workbook": "tables.workbook.variables",
 }
 _SIGNATURES = {
     b"\x93NUMPY": "npy",
@@ -97,16 +97,16 @@ def _read_table(kind: str, path: Path, options: ReadOptions) -> Dataset:
     if options.variable is not None:
         raise DataError("It holds one table and no variables. Choose columns with columns= (--columns).")
     if kind == "text":
-        from pcakit.formats.text import read_text
+        from pcakit.formats.tables.text import read_text
 
         return read_text(path, options)
-    from pcakit.formats.arrow import read_arrow
+    from pcakit.formats.tables.arrow import read_arrow
 
     return read_arrow(path, options, parquet=kind == "parquet")
 
 
 def _lister(kind: str) -> Callable[[Path, ReadOptions], list[Variable]]:
-    module, function = _CONTAINERS[kind].split(".")
+    module, function = _CONTAINERS[kind].rsplit(".", 1)
     return getattr(import_module(f"pcakit.formats.{module}"), function)
 
 

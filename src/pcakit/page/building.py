@@ -14,8 +14,8 @@ from pcakit.api.checking import Check, check
 from pcakit.api.choosing import SHARES
 from pcakit.api.describing import leading_variables
 from pcakit.api.model import Model, leaves_something_out, model_of
-from pcakit.formats.output import check_outputs, replacing
 from pcakit.formats.reader import PathLike
+from pcakit.formats.writers.output import check_outputs, replacing
 from pcakit.page.figures import figures, outlier_figure
 from pcakit.plot import style
 from pcakit.plot.points import Points

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from pcakit.errors import DataError
-from pcakit.formats.arrow_files import Feather, Parquet, flat, in_groups, is_list
 from pcakit.formats.cells import Cell
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
-from pcakit.formats.roles import assign_roles, counts_rows
-from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
+from pcakit.formats.tables.arrow_files import Feather, Parquet, flat, in_groups, is_list
+from pcakit.formats.tables.roles import assign_roles, counts_rows
+from pcakit.formats.tables.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 from pcakit.formats.views import joined
 from pcakit.kernels.host import DOUBLE
 from pcakit.passes.matrix import Matrix

@@ -10,12 +10,12 @@ import h5py
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats import single_cell
-from pcakit.formats.compressed import compressed
+from pcakit.formats.arrays import single_cell
+from pcakit.formats.arrays.compressed import compressed
+from pcakit.formats.arrays.mat5 import OPAQUE_REMEDY
 from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Variable, array_variable, folded
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset
-from pcakit.formats.mat5 import OPAQUE_REMEDY
 from pcakit.formats.options import ReadOptions
 from pcakit.passes.matrix import Matrix
 

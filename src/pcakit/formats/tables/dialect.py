@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from pcakit.errors import DataError, OptionError
 from pcakit.formats.cells import Cell, Kind, kind
-from pcakit.formats.layout import Row
+from pcakit.formats.tables.layout import Row
 
 SPACES = " "
 _NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}

@@ -15,11 +15,11 @@ from pcakit.errors import DataError, FileError
 from pcakit.formats.cells import MISSING
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import Dataset
-from pcakit.formats.dialect import SPACES, Dialect, find_dialect
-from pcakit.formats.layout import without_footer
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.streams import is_gzipped, open_bytes
-from pcakit.formats.table import Batch, Table, take_head
+from pcakit.formats.tables.dialect import SPACES, Dialect, find_dialect
+from pcakit.formats.tables.layout import without_footer
+from pcakit.formats.tables.table import Batch, Table, take_head
 from pcakit.kernels import threads
 
 #: The longest line, in characters: room for three million numbers.

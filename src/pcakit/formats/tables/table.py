@@ -11,11 +11,11 @@ import numpy as np
 from pcakit.errors import DataError
 from pcakit.formats.cells import Kind, either_number, holds_numbers, is_percentage, number_style
 from pcakit.formats.dataset import Dataset, Labels, LabelSpool
-from pcakit.formats.layout import Row, find_layout, name_of
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
-from pcakit.formats.roles import assign_roles, counts_rows, stray_word
-from pcakit.formats.totals import MOST_SEARCHED_CELLS, refuse_sums
+from pcakit.formats.tables.layout import Row, find_layout, name_of
+from pcakit.formats.tables.roles import assign_roles, counts_rows, stray_word
+from pcakit.formats.tables.totals import MOST_SEARCHED_CELLS, refuse_sums
 from pcakit.kernels.host import DOUBLE
 from pcakit.messages import counted, listing
 

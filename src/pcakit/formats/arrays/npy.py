@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.compressed import compressed
+from pcakit.formats.arrays.compressed import compressed
 from pcakit.formats.container import Variable, array_variable, folded
 from pcakit.formats.damage import require_bytes
 from pcakit.formats.dataset import Dataset

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.formats.result import Result, as_arrow, label_text
+from pcakit.formats.writers.result import Result, as_arrow, label_text
 
 
 def write_text(path: Path, result: Result, separator: str) -> None:

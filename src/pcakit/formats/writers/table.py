@@ -8,11 +8,11 @@ import numpy as np
 
 from pcakit.errors import FileError
 from pcakit.formats.dataset import unique_names
-from pcakit.formats.mat_writer import label_cells, write_mat
-from pcakit.formats.output import check_format, replacing
-from pcakit.formats.result import Result, as_arrow, label_text
-from pcakit.formats.text_writer import write_text
-from pcakit.formats.workbook_writer import write_workbook
+from pcakit.formats.writers.mat import label_cells, write_mat
+from pcakit.formats.writers.output import check_format, replacing
+from pcakit.formats.writers.result import Result, as_arrow, label_text
+from pcakit.formats.writers.text import write_text
+from pcakit.formats.writers.workbook import write_workbook
 from pcakit.kernels.memory import Budget
 from pcakit.messages import printable
 

@@ -7,11 +7,11 @@ from typing import IO
 import numpy as np
 
 from pcakit.errors import FileError
+from pcakit.formats.arrays.single_cell import with_names
 from pcakit.formats.container import Variable
 from pcakit.formats.damage import require_bytes
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
-from pcakit.formats.single_cell import with_names
 from pcakit.formats.streams import is_gzipped, open_bytes
 from pcakit.formats.views import Transposed
 from pcakit.passes.matrix import ArrayMatrix

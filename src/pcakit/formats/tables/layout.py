@@ -12,8 +12,8 @@ import numpy as np
 from pcakit.errors import DataError
 from pcakit.formats.cells import Cell, Kind, either_number, kind
 from pcakit.formats.options import ReadOptions
-from pcakit.formats.roles import is_count
-from pcakit.formats.totals import MAYBE_SUMMARY, SUMMARY
+from pcakit.formats.tables.roles import is_count
+from pcakit.formats.tables.totals import MAYBE_SUMMARY, SUMMARY
 from pcakit.messages import listing
 
 #: Words that stand for a value. A row of them is data gone wrong, not a row of units.

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcakit.errors import DataError
 from pcakit.formats.cells import Cell, Kind, holds_numbers, kind, number_style
-from pcakit.formats.roles import stray_word
+from pcakit.formats.tables.roles import stray_word
 
 #: A column's kind is judged from so many rows.
 SAMPLE_ROWS = 1000

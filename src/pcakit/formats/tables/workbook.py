@@ -14,10 +14,10 @@ from pcakit.errors import FileError
 from pcakit.formats.cells import Cell, Kind
 from pcakit.formats.container import Variable
 from pcakit.formats.dataset import Dataset
-from pcakit.formats.layout import Row, without_footer
 from pcakit.formats.options import ReadOptions
-from pcakit.formats.table import Table, take_head
-from pcakit.formats.workbook_size import check_size
+from pcakit.formats.tables.layout import Row, without_footer
+from pcakit.formats.tables.table import Table, take_head
+from pcakit.formats.tables.workbook_size import check_size
 
 _BATCH_CELLS, _TAIL_ROWS = 200_000, 20
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.formats.result import Result, label_text
+from pcakit.formats.writers.result import Result, label_text
 
 
 def write_workbook(path: Path, results: Sequence[Result]) -> None:

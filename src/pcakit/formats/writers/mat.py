@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pcakit.formats.dataset import Labels
-from pcakit.formats.result import label_text
+from pcakit.formats.writers.result import label_text
 
 _INT8, _INT32, _UINT32, _MATRIX, _UTF16, _UTF32 = 1, 5, 6, 14, 17, 18
 _CELL_CLASS, _CHAR_CLASS = 1, 4
