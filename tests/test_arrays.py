@@ -67,7 +67,7 @@ def test_a_lone_matrix_needs_no_name(options, tmp_path):
     assert data.labels.column("y").tolist() == [0, 1] * 3
     path.write_bytes(mat_bytes({"x": X, "s": SPARSE}, **options))
     assert (pcakit.read(path, variable="s").load() != SPARSE).nnz == 0
-    with pytest.raises(pcakit.DataError, match=r"x \(6 × 4 .*s \(6 × 4 sparse\).*--variable"):
+    with pytest.raises(pcakit.DataError, match=r"x \(6 × 4 .*s \(6 × 4 sparse\).*variable='x'"):
         pcakit.read(path)
 
 
@@ -126,7 +126,7 @@ def test_stacks_and_cubes(name, tmp_path):
         np.save(path, np.array(cube, order=name[0].upper()))
     else:
         write_mat73(path, x=("double", cube)) if "73" in name else path.write_bytes(mat_bytes({"x": cube}))
-    with pytest.raises(pcakit.DataError, match="--flatten"):
+    with pytest.raises(pcakit.DataError, match="flatten='images'"):
         pcakit.read(path)
     for flatten, wanted in (("images", cube.reshape(3, 20)), ("cube", cube.reshape(12, 5))):
         assert_array_equal(pcakit.read(path, flatten=flatten).load(), wanted)
@@ -218,8 +218,8 @@ def test_fuzzed_files_give_a_result_or_a_message(sound_files, tmp_path, seed):
         with warnings.catch_warnings(action="ignore"):
             model = pcakit.fit(path, 1, memory="50MB")
     except pcakit.PCAError as error:
-        # The parsers here should know what is wrong, not stumble on it.
-        assert not isinstance(error.__cause__, AttributeError | NameError | StopIteration)
+        # An exception from the code of pcakit itself is not turned into a message, so it fails this test.
+        assert original.name in str(error) or not isinstance(error, pcakit.FileError)
     else:
         assert np.isfinite(model.components).all()
 

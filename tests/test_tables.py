@@ -115,14 +115,14 @@ def test_headers_and_labels(content, names, shape, read):
     [
         (CLEAN.replace("8.125", "n.d."), "'n.d.' in line 4, column 'b'"),
         (CLEAN.replace("1.5,-2,1234.25", "-,-,-"), "'-' in line 2"),
-        ("1.5,oops,3\n4,5,6.5\n7,1,9\n2,2,2\n", "'oops' in line 1.*--header"),
+        ("1.5,oops,3\n4,5,6.5\n7,1,9\n2,2,2\n", "'oops' in line 1.*header=True"),
         (CLEAN.replace("0.5", "50%"), "'-2' in line 2, column 'b', lacks the %"),
         (CLEAN + CLEAN, "'a' in line 6"),
         (CLEAN.replace(",6\n", "\n"), "Line 3 has 3 cells"),
         (CLEAN.replace(",6\n", ",6,5\n"), "Line 3 has 5 cells"),
         (CLEAN + "Wyom", "Line 6 has 1 cell"),
-        ("a;b\n1,234;2,345\n3,456;4,567\n", "--decimal"),
-        ("1,2,3\n4,1,7\n2,9,5\n", "--header or --no-header"),
+        ("a;b\n1,234;2,345\n3,456;4,567\n", "decimal='.' or decimal=','"),
+        ("1,2,3\n4,1,7\n2,9,5\n", "header=True or header=False"),
         ("a,b\n", "no table of numbers"),
         ("", "empty"),
         (gzip.compress(CLEAN.encode() * 9, mtime=0)[:-20], "cut short"),
@@ -381,7 +381,7 @@ def test_uneven_numbers_above_labelled_rows_are_a_header(header, read, rng):
 
 
 def test_a_first_row_far_from_all_others_may_be_a_header(read, rng):
-    with pytest.raises(pcakit.DataError, match="--header or --no-header"):
+    with pytest.raises(pcakit.DataError, match="header=True or header=False"):
         read(peaks(rng, "Sample,301.14,188.07,455.29,212.11"))
     assert read(peaks(rng, "first,17,5,30,22")).shape == (13, 4)
 

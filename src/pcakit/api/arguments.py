@@ -11,7 +11,7 @@ from pcakit.api.inputs import Input
 from pcakit.api.kinds import host_vector
 from pcakit.api.reading import read
 from pcakit.errors import DataError, OptionError
-from pcakit.formats.tables.roles import is_count
+from pcakit.formats.patterns import is_count
 from pcakit.messages import counted, printable
 from pcakit.solvers.goal import Choice, Count, Share
 from pcakit.stats.rules import Rule, rules

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions, Selection
@@ -39,14 +39,14 @@ def read(
     variable : str, optional
         The MATLAB variable, HDF5 dataset, ``.npz`` member or sheet. A lone matrix needs none.
     columns, exclude, labels, rows : optional
-        Names and 1-based numbers or ranges (``"mass,3-11"``), a list of those, or a Python slice. `labels` are
-        kept beside the rows and not analysed. All four apply after `transpose`.
+        Names and 1-based numbers or ranges (``"mass,3-11"``), a list of those, a Python slice or a Boolean mask.
+        `labels` are kept beside the rows and not analysed. Numbers apply after `transpose`; names are the file's.
     flatten : {"images", "cube"}, optional
         For three or more axes: a row for each index of the first axis, or a column for each of the last.
     header, separator, decimal, encoding : optional
         Overrule what is guessed of a table.
     footer : bool
-        Whether closing totals and footnotes are recognised and skipped.
+        Whether closing totals are recognised and skipped.
     skip : int
         Lines to ignore at the top.
     memory, progress
@@ -74,5 +74,9 @@ def read(
 
 def paths_in(data: object) -> list[PathLike] | None:
     """The paths, if `data` is a path or a list of them."""
-    items: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
-    return items if items and all(isinstance(item, str | os.PathLike) for item in items) else None
+    items = data if isinstance(data, list | tuple) else [data]
+    return (
+        cast(list[PathLike], list(items))
+        if items and all(isinstance(item, str | os.PathLike) for item in items)
+        else None
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from pcakit.api.model import Model, Run
 from pcakit.errors import FileError
 from pcakit.formats.arrays.npy import load_member
-from pcakit.formats.damage import reading
+from pcakit.formats.damage import validating as reading
 from pcakit.formats.reader import PathLike
 from pcakit.formats.writers.output import check_outputs, replacing
 from pcakit.kernels.memory import Budget

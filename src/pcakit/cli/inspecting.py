@@ -1,7 +1,5 @@
 """`pcakit inspect`: what is in a file, and how it would be read."""
 
-from typing import Any
-
 from pcakit.cli import summary
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, show_json
@@ -14,7 +12,7 @@ def inspect(session: Session) -> None:
     options, reading = session.options, session.read_options()
     variables = [variable for variable in list_variables(options.files[0], reading) if variable.name]
     lines = [f"{options.files[0].name} holds", *(f"  {variable}" for variable in variables), ""] if variables else []
-    values: dict[str, Any] = {
+    values: dict[str, object] = {
         "variables": [{"name": v.name, "shape": list(map(int, v.shape)), "kind": v.kind} for v in variables]
     }
     try:

@@ -2,8 +2,8 @@
 
 import argparse
 import glob
+import unicodedata
 from pathlib import Path
-from typing import Any
 
 from pcakit import __version__
 from pcakit.formats.options import FLATTEN
@@ -132,14 +132,14 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--columns", metavar="COLUMNS", help="analyse only these")
     add("--exclude", metavar="COLUMNS", help="leave these out")
     add("--labels", metavar="COLUMNS", help="keep these beside the rows, unanalysed")
-    add("--rows", metavar="ROWS", help="only these, such as 1-50")
+    add("--rows", metavar="ROWS", help="only these, by number or by label, such as 1-50")
     add("--transpose", action="store_true", help="the observations are in columns")
     add("--flatten", choices=FLATTEN, help="for three axes: images first, or spectra along the last")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
-    add("--no-footer", dest="footer", action="store_false", help="closing totals and notes are data")
+    add("--no-footer", dest="footer", action="store_false", help="closing totals are data")
     add("--skip", type=int, default=0, metavar="N", help="ignore the first N lines")
     add("--separator", metavar="CHARACTER", help="or tab, or space")
-    add("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    add("--decimal", type=_narrow, choices=(".", ","), metavar="MARK", help="a point or a comma")
     add("--encoding", metavar="NAME", help="such as gbk or cp1252")
     add = parser.add_argument_group("running").add_argument
     add("--memory", metavar="SIZE", help="a budget, such as 2GB")
@@ -147,8 +147,14 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object in place of the summary")
 
 
-def _count(text: str) -> Any:
+def _narrow(text: str) -> str:
+    """With the full-width digits and signs of a Chinese or Japanese keyboard as the plain ones."""
+    return unicodedata.normalize("NFKC", text)
+
+
+def _count(text: str) -> int | float | str:
     """A count or a share as a number; a rule or a percentage as it is."""
+    text = _narrow(text)
     for kind in (int, float):
         try:
             return kind(text)
@@ -158,18 +164,22 @@ def _count(text: str) -> Any:
 
 
 def _share(text: str) -> float:
+    text = _narrow(text)
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def _numbers(text: str) -> list[float]:
-    return [float(number) for number in text.split(",")]
+    return [float(number) for number in _narrow(text).split(",")]
 
 
 def _shape(text: str) -> tuple[int, ...]:
-    return tuple(int(size) for size in text.lower().replace(",", "x").replace("×", "x").split("x"))
+    return tuple(int(size) for size in _narrow(text).lower().replace(",", "x").replace("×", "x").split("x"))
 
 
 def _expanded(pattern: str) -> list[Path]:
     """Windows shells leave wildcards to the program."""
     wild = ("*" in pattern or "?" in pattern) and not Path(pattern).exists()
-    return [Path(name) for name in (wild and sorted(glob.glob(pattern))) or [pattern]]  # noqa: PTH207
+    # A bracket is more often part of a folder's name than a pattern.
+    spellings = (pattern.replace("[", "[[]"), pattern) if wild else ()
+    found = next(filter(None, map(glob.glob, spellings)), [pattern])
+    return [Path(name) for name in sorted(found)]

@@ -5,18 +5,18 @@ import importlib.util
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
 
 from pcakit.api.inputs import Input, in_model_order, open_input
 from pcakit.cli.terminal import ProgressBar
 from pcakit.errors import OptionError
 from pcakit.formats.dataset import Dataset
-from pcakit.formats.options import ReadOptions
+from pcakit.formats.options import ReadOptions, version_of
 from pcakit.formats.reader import read_files
 from pcakit.formats.writers.output import check_format, check_outputs
 from pcakit.kernels.memory import Budget
+from pcakit.messages import option
 from pcakit.passes.source import Job
 
 
@@ -25,18 +25,21 @@ class Session:
     options: argparse.Namespace
     job: Job
 
-    def read_options(self, aside: Sequence[str] = (), **more: Any) -> ReadOptions:
+    def read_options(self, aside: Sequence[str] = (), **more: Sequence[str] | None) -> ReadOptions:
         given = {
             field.name: getattr(self.options, field.name) for field in fields(ReadOptions) if field.name in self.options
         }
-        return ReadOptions(**given, **more, budget=self.job.budget, progress=self.job.progress).also_labelled(aside)
+        # `expected` is a model's columns, or None if they have no names.
+        given.update(more, for_model="expected" in more)
+        return ReadOptions(**given, budget=self.job.budget, progress=self.job.progress).also_labelled(aside)
 
     def open(self, reading: ReadOptions) -> Input:
         if not self.options.scheduler:
             return self.input_of(read_files(self.options.files, reading), reading.expected)
         from pcakit.api.lazy import worker_input
 
-        return worker_input(self.options.files, reading, self.job)
+        versions = [version_of(path) for path in self.options.files if path.is_file()]
+        return worker_input(self.options.files, replace(reading, versions=versions), self.job)
 
     def input_of(self, dataset: Dataset, expected: Sequence[str] | None = None) -> Input:
         return open_input(in_model_order(dataset, expected), self.job, device=getattr(self.options, "device", None))
@@ -61,9 +64,11 @@ def open_session(options: argparse.Namespace) -> Iterator[Session]:
         job = Job(Budget(options.memory), bar)
         if options.scheduler:
             if not importlib.util.find_spec("distributed"):
-                raise OptionError('--scheduler needs Dask. Install pcakit with its extra: pip install ".[dask]".')
+                raise OptionError(
+                    f'{option("scheduler")} needs Dask. Install pcakit with its extra: pip install ".[dask]".'
+                )
             if getattr(options, "device", None) not in (None, "cpu"):
-                raise OptionError("--scheduler and --device cannot be used together.")
+                raise OptionError(f"{option('scheduler')} and {option('device')} cannot be used together.")
             from pcakit.passes.cluster import connected
 
             stack.enter_context(connected(options.scheduler))

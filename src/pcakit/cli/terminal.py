@@ -1,14 +1,16 @@
 """Writing to a terminal, in whatever encoding it has."""
 
-import codecs
 import io
 import json
 import sys
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, TextIO
 
 from pcakit.messages import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 #: Stand-ins for pcakit's own symbols. A user's characters that the encoding lacks are shown as escapes.
 _PLAIN = {"×": "x", "²": "2", "χ": "chi", "█": "#", "…": "...", "−": "-", "–": "-", "±": "+-", "η": "eta"}
@@ -17,31 +19,33 @@ _PATIENCE = 0.7
 
 
 def prepare_streams() -> None:
-    codecs.register_error("pcakit", _stand_in)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="pcakit")
+            stream.reconfigure(errors="backslashreplace")
 
 
-def _stand_in(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    return "".join(_PLAIN.get(sign) or ascii(sign)[1:-1] for sign in error.object[error.start : error.end]), error.end
+def _print(lines: Iterable[str], stream: TextIO) -> None:
+    lacking = {
+        ord(sign): plain for sign, plain in _PLAIN.items() if not sign.encode(stream.encoding or "utf-8", "ignore")
+    }
+    print("\n".join(map(printable, lines)).translate(lacking), file=stream)
 
 
 def show(lines: Iterable[str]) -> None:
-    print("\n".join(map(printable, lines)))
+    _print(lines, sys.stdout)
 
 
-def show_json(values: dict[str, Any]) -> None:
+def show_json(values: Mapping[str, object]) -> None:
     print(json.dumps(values, default=lambda array: array.tolist(), allow_nan=False))
 
 
 def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    _print([message], sys.stderr)
 
 
 def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
     """Aligned lines. The columns at `left` hold text; the others hold numbers."""
+    # rich's own tables would add a sixth to the time of a small fit, just in loading.
     from rich.cells import cell_len
 
     cells = [[printable(cell) for cell in row] for row in rows]
@@ -59,8 +63,8 @@ class ProgressBar:
 
     def __init__(self) -> None:
         self._started = time.monotonic()
-        self._bar: Any = None
-        self._stage: tuple[str, Any] | None = None
+        self._bar: Progress | None = None
+        self._stage: tuple[str, TaskID] | None = None
 
     def __call__(self, stage: str, share: float) -> None:
         if self._bar is None:
@@ -75,7 +79,7 @@ class ProgressBar:
         if self._stage is None or self._stage[0] != stage:
             if self._stage is not None:
                 self._bar.remove_task(self._stage[1])
-            self._stage = stage, self._bar.add_task(stage, total=1, completed=share)
+            self._stage = stage, self._bar.add_task(stage, total=1)
         self._bar.update(self._stage[1], completed=share)
         if share >= 1:
             self.close()

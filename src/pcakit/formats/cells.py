@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
 
 from pcakit.errors import DataError
+from pcakit.messages import option
 
 #: Text, or a number that a workbook stored as one.
 Cell = str | float
@@ -17,6 +17,17 @@ MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "?", "<
 _MISSING = {text.casefold() for text in MISSING}
 _SIGNS = str.maketrans("−–－＋．，％０１２３４５６７８９", "---+.,%0123456789", "$€£¥￥₹")
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d)")
+
+_SUMS = r"(grand |sub-?)?totals?|sum|(zwischen)?summe|gesamt|合计|总计|小计|合計|總計|小計"
+_STATISTICS = (
+    r"mean|average|avg|median|variance|st(andar)?d?[ .]*dev(iation)?|m(in|ax)imum|mittelwert"
+    r"|平均值?|均值|标准差|最[大小]值"
+)
+#: The names of rows that sum up the others.
+SUMMARY = re.compile(rf"({_SUMS}|{_STATISTICS})[.\s]*[:：]?", re.IGNORECASE)
+#: These also name people, places and samples, so alone they prove nothing.
+MAYBE_SUMMARY = re.compile(r"(s\.?d|std|sem?|rsd|cv|var|min|max|count|n)[.\s%]*[:：]?", re.IGNORECASE)
+NAMES_A_SUM = re.compile(rf"\b({_SUMS})\b", re.IGNORECASE)
 
 
 def _patterns(mark: str, groupers: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
@@ -60,10 +71,10 @@ class NumberStyle:
             return None
         return float(text.replace(",", ".") + exponent)
 
-    def parse_all(self, cells: list[Any]) -> Sequence[float | None]:
+    def parse_all(self, cells: Sequence[Cell]) -> Sequence[float | None]:
         """`parse` on each cell, several times faster where all are plain text that Python reads the same way."""
         with suppress(TypeError, ValueError):
-            if self.decimal == "." and "_" not in "".join(cells):
+            if self.decimal == "." and "_" not in "".join(cells):  # type: ignore[arg-type]
                 return list(map(float, cells))
         return list(map(self.parse, cells))
 
@@ -82,6 +93,12 @@ def kind(cell: Cell) -> Kind:
 def either_number(cell: Cell) -> float | None:
     number = _POINT.parse(cell)
     return _COMMA.parse(cell) if number is None else number
+
+
+def list_items(cell: Cell) -> list[str]:
+    """The cells of a list that was written as text, such as "[0.2, 0.5]". Of anything else, none."""
+    is_list = isinstance(cell, str) and cell.startswith("[") and cell.endswith("]")
+    return str(cell)[1:-1].replace(",", " ").split() if is_list else []
 
 
 def is_percentage(cell: Cell) -> bool:
@@ -118,6 +135,6 @@ def number_style(columns: Iterable[Sequence[Cell]], decimal: str | None, separat
     if doubtful is not None:
         raise DataError(
             f"{doubtful!r} may be {_POINT.parse(doubtful):g} or {_COMMA.parse(doubtful):g}. "
-            "Name the decimal mark with decimal= (--decimal . or --decimal ,)."
+            f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')} to say which."
         )
     return NumberStyle(".", certain=False)

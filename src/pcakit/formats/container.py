@@ -1,16 +1,20 @@
-"""Files that hold several variables: which one is the matrix, and how an array of more axes becomes one."""
+"""What a format provides, which of a file's variables is the matrix, and how an array of more axes becomes one."""
 
 import math
+import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
 from pcakit.errors import DataError, UndecidedError
-from pcakit.formats.dataset import Dataset, Labels
+from pcakit.formats.dataset import Dataset, Labels, note
 from pcakit.formats.options import ReadOptions
+from pcakit.formats.streams import open_bytes
 from pcakit.formats.views import Selected, Transposed
-from pcakit.messages import printable
+from pcakit.messages import option, printable
 from pcakit.passes.matrix import Matrix
 
 #: How deep structs and groups may nest.
@@ -31,6 +35,8 @@ class Variable:
     remedy: str = ""
     #: Whether the format makes it the one to read.
     default: bool = False
+    #: Whether it is a second name for another variable.
+    alias: bool = False
 
     @property
     def is_matrix(self) -> bool:
@@ -39,6 +45,39 @@ class Variable:
     def __str__(self) -> str:
         shape = " × ".join(f"{size:,}" for size in self.shape)
         return printable(f"{self.name or 'the array'} ({shape}{' ' if shape else ''}{self.kind})")
+
+
+class Probe:
+    """What a format is recognised by."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.suffix = path, path.suffix.lower()
+        with open_bytes(path) as file:
+            #: The first bytes, unpacked if they are gzipped.
+            self.start = file.read(2**16).removeprefix(b"\xef\xbb\xbf")
+
+    @cached_property
+    def members(self) -> list[str]:
+        """The names in a zip archive."""
+        if not self.start.startswith(b"PK\x03\x04"):
+            return []
+        with zipfile.ZipFile(self.path) as archive:
+            return archive.namelist()
+
+
+@dataclass(frozen=True)
+class Format:
+    """Each is listed in `reader.formats`. Its module loads its library only when a file needs it."""
+
+    recognises: Callable[[Probe], bool]
+    variables: Callable[[Path, ReadOptions], list[Variable]]
+    #: Text may be gzipped, and is parsed once, so that the file is not needed afterwards.
+    is_text: bool = False
+
+
+def one_table(read: Callable[[Path, ReadOptions], Dataset]) -> Callable[[Path, ReadOptions], list[Variable]]:
+    """The `variables` of a format that holds a single table."""
+    return lambda path, _: [Variable("", (), "table", partial(read, path))]
 
 
 def array_variable(
@@ -86,9 +125,9 @@ def _split(shape: tuple[int, ...], flatten: str | None) -> tuple[int, tuple[str,
     text = " × ".join(map(str, shape))
     if flatten is None:
         raise UndecidedError(
-            f"The array is {text}. Say how to flatten it: flatten='images' (--flatten images) makes a row of each "
-            f"of the {shape[0]:,} along the first axis; flatten='cube' (--flatten cube) makes a column of each of "
-            f"the {shape[-1]:,} along the last."
+            f"The array is {text}. Say how to flatten it: {option('flatten', 'images')} makes a row of each of the "
+            f"{shape[0]:,} along the first axis; {option('flatten', 'cube')} makes a column of each of the "
+            f"{shape[-1]:,} along the last."
         )
     if flatten == "images":
         return 1, (f"The {text} array was read as a stack of images, one in each row.",)
@@ -103,8 +142,9 @@ def read_container(variables: Sequence[Variable], options: ReadOptions) -> Datas
     dataset = replace(chosen.open(options), variable=chosen.name or None)
     if options.variable is None and len(variables) > 1:
         why = "is the main one" if chosen.default else "is the only matrix"
-        note = f"Of the {len(variables):,} in the file, {chosen.name} {why} (--variable chooses another)."
-        dataset = replace(dataset, notes=(note, *dataset.notes))
+        remedy = f"{option('variable')} chooses another"
+        said = note(f"Of the {len(variables):,} in the file, {chosen.name} {why}", remedy)
+        dataset = replace(dataset, notes=(said, *dataset.notes))
     return dataset
 
 
@@ -129,12 +169,15 @@ def _choose(variables: Sequence[Variable], name: str | None) -> Variable:
         for spelling in (name, name.strip("/"), name.strip("/").replace("/", ".")):
             if found := [variable for variable in variables if variable.name == spelling]:
                 return found[0]
+        if [variable.name for variable in variables] == [""]:
+            raise DataError(f"It holds one matrix and no variables. Choose columns with {option('columns')} instead.")
         raise DataError(f"There is no variable {name!r}. The file holds {_listed(variables)}.")
-    matrices = [variable for variable in variables if variable.is_matrix]
+    matrices = [variable for variable in variables if variable.is_matrix and not variable.alias]
     candidates = [variable for variable in variables if variable.default] or matrices
     if len(candidates) > 1:
         raise UndecidedError(
-            f"It holds several matrices: {_listed(candidates)}. Choose one with variable= (--variable)."
+            f"It holds several matrices: {_listed(candidates)}. "
+            f"Choose one, as in {option('variable', candidates[0].name)}."
         )
     if candidates or len(variables) == 1:
         return (candidates or variables)[0]

@@ -1,15 +1,24 @@
-"""Turns whatever a parser raises on a bad file into one message that names the file."""
+"""What goes wrong with a file as it is read: it is damaged, or it changes. The message names the file."""
 
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from pcakit.errors import FileError, MemoryBudgetError, PCAError
 from pcakit.messages import printable
 
+#: The modules that parse a file's bytes. What they raise is the file's fault; anything else is a fault of pcakit.
+_PARSERS = (
+    *("gzip", "json", "struct", "zipfile", "zlib", "xml."),
+    *("h5py", "numpy.lib.format", "numpy.lib._format", "pyarrow", "scipy.io", "scipy.sparse"),
+    *("python_calamine", "pyo3_runtime"),
+)
+
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, faults: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Put the file's name before each message. `faults` are further exceptions that mean damage."""
     name = "standard input" if str(path) == "-" else printable(path)
     try:
         yield
@@ -24,13 +33,57 @@ def reading(path: Path) -> Iterator[None]:
     except BaseException as error:  # a Rust parser's panic is no Exception
         if isinstance(error, OSError) and error.errno and error.strerror:
             raise FileError(f"{name}: {error.strerror}.") from error
+        if not (isinstance(error, faults) or _is_from_parser(error)):
+            raise
         detail = printable(" ".join(str(error).split())[:200] or type(error).__name__)
-        raise FileError(f"{name}: It is damaged or cut short ({detail}). Save or copy it again.") from error
+        if isinstance(error, NotImplementedError):
+            raise FileError(f"{name}: It uses a feature that pcakit cannot read ({detail}).") from error
+        raise FileError(f"{name}: {damaged(detail)}") from error
+
+
+def validating(path: Path) -> AbstractContextManager[None]:
+    """`reading`, for a file of pcakit's own, in which any entry that is absent or of the wrong type is damage."""
+    return reading(path, (LookupError, TypeError, ValueError, AttributeError))
+
+
+def _is_from_parser(error: BaseException) -> bool:
+    frames = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(module.startswith(_PARSERS) for module in (type(error).__module__, *frames))
+
+
+def damaged(detail: str) -> FileError:
+    return FileError(f"It is damaged or cut short: {detail}. Save or copy it again.")
 
 
 def require_bytes(claimed: int, held: int, what: str) -> None:
     if claimed > held:
-        raise FileError(
-            f"It is damaged or cut short: {what} should take {claimed:,} bytes, but only {max(held, 0):,} are there. "
-            "Save or copy it again."
-        )
+        raise damaged(f"{what} should take {claimed:,} bytes, but only {max(held, 0):,} are there")
+
+
+def changed() -> FileError:
+    return FileError("It was changed, replaced or removed while it was in use. Read it again.")
+
+
+class Watched:
+    """A file that is read more than once, and must be the same each time."""
+
+    def __init__(self, path: Path) -> None:
+        self._name, self.path = path, path.absolute()
+        self._state = self._look()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """What is read within it is of the original file, or it ends in an error."""
+        with reading(self._name):
+            try:
+                yield
+            finally:
+                # A write changes the times before the bytes, so a look afterwards is enough.
+                if self._look() != self._state:
+                    raise changed()
+
+    def _look(self) -> tuple[int, ...]:
+        if not self.path.is_file():
+            return ()
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

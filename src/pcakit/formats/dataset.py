@@ -1,25 +1,36 @@
 """What reading gives: a lazy matrix, its labels, and a record of how it was read."""
 
-import json
-import re
-import tempfile
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pcakit.errors import DataError
 from pcakit.formats.options import Selection, positions, terms
+from pcakit.formats.views import Rectangle, dense
 from pcakit.messages import counted, listing, printable
 from pcakit.passes.matrix import Matrix
 
-#: Labels beyond this many bytes wait in a temporary file.
-_LABEL_MEMORY = 2**23
 VARIETY_ROWS = 5000
+#: A label's cell.
+Label = str | float | None
+
+
+class Note(str):
+    """A sentence on how a file was read. It ends with the option that says otherwise, which `fact` lacks."""
+
+    fact: str
+    #: Whether it is said of nearly every file, and so is told last.
+    routine: bool
+
+
+def note(fact: str, remedy: str = "", routine: bool = False) -> Note:
+    made = Note(f"{fact} ({remedy})." if remedy else f"{fact}.")
+    made.fact, made.routine = f"{fact}.", routine
+    return made
 
 
 @dataclass(frozen=True)
@@ -28,13 +39,15 @@ class Labels:
 
     names: tuple[str, ...] = ()
     #: Gives the rows' cells anew on each call.
-    rows: Callable[[], Iterator[Sequence[Any]]] = lambda: iter(())
+    rows: Callable[[], Iterator[Sequence[Label]]] = lambda: iter(())
+    #: The Arrow types of those that came from a typed file, for writing them as they were.
+    types: Mapping[str, object] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.names)
 
     @classmethod
-    def of(cls, columns: dict[str, Any]) -> "Labels":
+    def of(cls, columns: Mapping[str, Sequence[Label] | np.ndarray]) -> "Labels":
         """From sequences of equal length."""
         lists = [column.tolist() if hasattr(column, "tolist") else column for column in columns.values()]
         return cls(tuple(columns), lambda: zip(*lists, strict=True))
@@ -57,58 +70,36 @@ class Labels:
     def beside(self, other: "Labels") -> "Labels":
         if not (self and other):
             return self or other
-        return Labels(
-            self.names + other.names, lambda: ((*a, *b) for a, b in zip(self.rows(), other.rows(), strict=True))
-        )
+
+        def rows() -> Iterator[Sequence[Label]]:
+            return ((*a, *b) for a, b in zip(self.rows(), other.rows(), strict=True))
+
+        return Labels(self.names + other.names, rows, {**self.types, **other.types})
 
     def only(self, names: Sequence[str]) -> "Labels":
         kept = [self.names.index(name) for name in names]
-        return Labels(tuple(names), lambda: ([row[i] for i in kept] for row in self.rows()))
+        return Labels(tuple(names), lambda: ([row[i] for i in kept] for row in self.rows()), self.types)
 
     def taken(self, positions: np.ndarray) -> "Labels":
         """The rows at these rising positions."""
 
-        def rows() -> Iterator[Sequence[Any]]:
+        def rows() -> Iterator[Sequence[Label]]:
             numbered = enumerate(self.rows())
             return (next(row for number, row in numbered if number == position) for position in positions)
 
-        return Labels(self.names, rows) if self else self
+        return replace(self, rows=rows) if self else self
 
     @staticmethod
     def stacked(parts: Sequence["Labels"]) -> "Labels":
         """The rows of all, under every name that any has; a part that lacks a name leaves it empty."""
         names = tuple(dict.fromkeys(name for part in parts for name in part.names))
 
-        def padded(part: Labels) -> Iterator[Sequence[Any]]:
+        def padded(part: Labels) -> Iterator[Sequence[Label]]:
             places = [part.names.index(name) if name in part.names else None for name in names]
             return ([None if place is None else row[place] for place in places] for row in part.rows())
 
-        return Labels(names, lambda: chain.from_iterable(map(padded, parts)))
-
-
-class LabelSpool:
-    """Collects labels as a file is read, without holding them all in memory."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = tuple(names)
-        self._file = tempfile.SpooledTemporaryFile(_LABEL_MEMORY)  # noqa: SIM115 - it lives as long as the labels
-        weakref.finalize(self, self._file.close)
-
-    def append(self, rows: Iterable[Sequence[Any]]) -> None:
-        if self.names:
-            self._file.write(json.dumps(list(rows), default=str).encode() + b"\n")
-
-    def finish(self) -> Labels:
-        return Labels(self.names, self._rows)
-
-    def _rows(self) -> Iterator[Sequence[Any]]:
-        place = 0
-        while True:
-            self._file.seek(place)
-            if not (line := self._file.readline()):
-                return
-            place += len(line)
-            yield from json.loads(line)
+        types = parts[0].types if parts and all(part.types == parts[0].types for part in parts) else {}
+        return Labels(names, lambda: chain.from_iterable(map(padded, parts)), types)
 
 
 @dataclass(frozen=True)
@@ -130,6 +121,8 @@ class Dataset:
     file_columns: tuple[str, ...] = ()
     #: Rows of words below the header, which label the observations once the table is transposed.
     column_labels: Labels = field(default_factory=Labels)
+    #: Whether it came from a table, whose columns may be of any kind, and not from an array.
+    is_table: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -152,13 +145,12 @@ class Dataset:
     def label_column(self, name: str) -> np.ndarray:
         return self.labels.column(self.label_names([name])[0])
 
-    def load(self) -> Any:
+    def load(self) -> Rectangle:
         """All the numbers, as a NumPy array or, from a sparse file, a SciPy sparse array."""
         return self.matrix.whole()
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        values = self.load()
-        return np.array(values if self.matrix.nonzeros is None else values.toarray(), dtype, copy=copy)
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(dense(self.load()), dtype, copy=copy)
 
     def headline(self) -> str:
         kind = f"{self.dtype}" if self.matrix.nonzeros is None else f"sparse {self.dtype}"
@@ -168,10 +160,10 @@ class Dataset:
     @property
     def record(self) -> list[str]:
         """What was read, for a reader who is not at the command line and has no use for its options."""
-        return [f"{self.headline()}.", *(re.sub(r" \(--[^)]*\)", "", note) for note in self.notes)]
+        return [f"{self.headline()}.", *(said.fact if isinstance(said, Note) else said for said in self.notes)]
 
     def __repr__(self) -> str:
-        return "\n".join(map(printable, (self.headline(), *(f"  {note}" for note in self.notes))))
+        return "\n".join(map(printable, (self.headline(), *(f"  {said}" for said in self.notes))))
 
 
 def unique_names(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,21 +1,34 @@
 """How a file is to be read, and which of its rows and columns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
+from pathlib import Path
 
 import numpy as np
 
 from pcakit.errors import DataError, OptionError
 from pcakit.kernels.memory import Budget
-from pcakit.messages import listing
+from pcakit.messages import listing, option
 from pcakit.passes.source import Progress
 
-#: Names and 1-based numbers or ranges ("mass,3-11"), a list of those, or a Python slice.
-Selection = str | int | slice | Iterable[str | int | slice]
 
+@dataclass(frozen=True)
+class Mask:
+    """Whether each row or column is chosen."""
+
+    flags: tuple[bool, ...]
+
+
+Term = str | int | slice | Mask
+#: Names and 1-based numbers or ranges ("mass,3-11"), a list of those, a Python slice, or a Boolean mask.
+Selection = Term | Iterable[Term]
+
+_OF_COLUMNS = ("columns", "exclude", "labels")
 FLATTEN = ("images", "cube")
+#: A name that needs no care in a list or in a shell.
+_PLAIN_NAME = re.compile(r"\w[\w .()/-]*")
 _RANGE = re.compile(r"(\d+)\s*-\s*(\d*)")
 
 
@@ -42,36 +55,92 @@ class ReadOptions:
     carried: Sequence[str] = ()
     #: A column that is wanted for display: it is kept as a label unless it is analysed.
     shown: str | None = None
+    #: Whether a model is to be applied, which has settled what the data are. `expected` implies it.
+    for_model: bool = False
+    #: Each file's `version_of`, where several processes must read the same.
+    versions: Sequence[tuple[int, int]] = ()
     budget: Budget = field(default_factory=Budget)
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "for_model", self.for_model or bool(self.expected))
+        for name in (*_OF_COLUMNS, "rows"):
+            if not isinstance(selection := getattr(self, name), str | None):
+                object.__setattr__(self, name, terms(selection))
         if self.flatten not in (None, *FLATTEN):
-            raise OptionError(f"flatten must be 'images' or 'cube', not {self.flatten!r}.")
+            raise OptionError(f"{option('flatten')} must be 'images' or 'cube', not {self.flatten!r}.")
         if self.decimal not in (None, ".", ","):
-            raise OptionError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+            raise OptionError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
         try:
             "".encode(self.encoding or "ascii")
         except LookupError:
             raise OptionError(f"{self.encoding!r} is not an encoding. Try 'utf-8', 'gbk' or 'cp1252'.") from None
 
     @property
-    def wanted_labels(self) -> list[str | int | slice]:
+    def wanted_labels(self) -> list[Term]:
         return terms(self.labels) + ([] if self.shown is None else [self.shown])
 
     def also_labelled(self, names: Sequence[str]) -> "ReadOptions":
         return replace(self, labels=[*terms(self.labels), *names]) if names else self
 
+    def only_names(self, header: Sequence[str]) -> "ReadOptions":
+        """For a table that is yet to be transposed: the choices of columns that name the file's own."""
+        own = {name: _split(getattr(self, name), header)[0] or None for name in _OF_COLUMNS}
+        return replace(self, expected=None, **own)  # type: ignore[arg-type]
 
-def terms(selection: Selection | None, names: Iterable[str] = ()) -> list[str | int | slice]:
+    def without_names(self, header: Sequence[str], rows: Sequence[str]) -> "ReadOptions":
+        """The other choices, which are for the transposed table. `rows` names the file's rows."""
+        rest = {name: _split(getattr(self, name), header, rows)[1] or None for name in _OF_COLUMNS}
+        return replace(self, **rest) if header else self  # type: ignore[arg-type]
+
+
+def _split(
+    selection: Selection | None, header: Sequence[str], rows: Sequence[str] = ()
+) -> tuple[list[Term], list[Term]]:
+    """The terms that name columns of the header, and the others. A number is always a position among the others."""
+    names = {name for name in header if not name.isdecimal()}.difference(rows)
+    given = terms(selection, names.union(rows))
+    named: list[Term] = [term for term in given if isinstance(term, str) and (term in names or _ends(term, names))]
+    return named, [term for term in given if term not in named]
+
+
+def version_of(path: Path) -> tuple[int, int]:
+    """What tells a file from its successor, also on another machine."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def terms(selection: Selection | None, names: Collection[str] | None = None) -> list[Term]:
     """The separate terms of a selection. A name in `names` stays whole though it holds a comma."""
     if selection is None:
         return []
+    found: list[Term]
     if isinstance(selection, str):
-        return [selection] if selection in names else [term.strip() for term in selection.split(",") if term.strip()]
-    if isinstance(selection, slice | Integral | int):
-        return [selection]
-    return list(selection)
+        found = [selection] if selection in (names or ()) else [*filter(None, map(str.strip, selection.split(",")))]
+    elif isinstance(selection, slice | Mask | Integral | int):
+        found = [selection]
+    elif getattr(getattr(selection, "dtype", None), "kind", None) in ("i", "u"):
+        raise OptionError(
+            "An array of integers may count from 0 or from 1, so it cannot choose rows or columns. Pass a Boolean "
+            "mask, or a list of numbers from 1: (positions + 1).tolist() for NumPy's positions."
+        )
+    elif (found := list(selection)) and all(isinstance(term, bool | np.bool_) for term in found):
+        found = [Mask(tuple(map(bool, found)))]
+    if names is None:
+        return found
+    # A Chinese keyboard types a full-width comma, which is also common within names.
+    split = (term.split("，") if isinstance(term, str) and term not in names else [term] for term in found)
+    return [term.strip() if len(parts) > 1 else term for parts in split for term in parts]  # type: ignore[union-attr]
+
+
+def spelled(places: Iterable[int], names: Sequence[str] = (), by_name: bool = True) -> str:
+    """The selection that gives these rising 0-based positions, as a user would type it."""
+    numbers = np.fromiter(places, int) + 1
+    if by_name and names and all(_PLAIN_NAME.fullmatch(names[number - 1]) for number in numbers):
+        return ",".join(names[number - 1] for number in numbers)
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
+    # A name wins over a number, but not over a range.
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 or str(run[0]) in names else str(run[0]) for run in runs)
 
 
 def positions(selection: Selection | None, size: int, names: Sequence[str] | None, noun: str) -> np.ndarray:
@@ -84,9 +153,13 @@ def positions(selection: Selection | None, size: int, names: Sequence[str] | Non
     return joined[np.sort(np.unique(joined, return_index=True)[1])]
 
 
-def _term_positions(term: str | int | slice, size: int, by_name: dict[str, int], noun: str) -> np.ndarray:
+def _term_positions(term: Term, size: int, by_name: dict[str, int], noun: str) -> np.ndarray:
     if isinstance(term, slice):
         return np.arange(*term.indices(size))
+    if isinstance(term, Mask):
+        if len(term.flags) != size:
+            raise DataError(f"The mask has {len(term.flags):,} entries, but there are {size:,} {noun}s.")
+        return np.flatnonzero(term.flags)
     if term in by_name:
         return np.array([by_name[str(term)]])
     text = str(term)
@@ -96,9 +169,17 @@ def _term_positions(term: str | int | slice, size: int, by_name: dict[str, int],
             first, last = sorted((by_name[match[1]] + 1, by_name[match[2]] + 1))
     elif text.isdecimal():
         first = last = int(text)
+    elif ends := _ends(text, by_name):
+        first, last = sorted(by_name[end] + 1 for end in ends)
     else:
         known = f"The names are {listing(list(by_name), 12)}." if by_name else f"The {noun}s have only numbers."
         raise DataError(f"There is no {noun} named {text!r}. {known}")
     if not 1 <= first <= last <= size:
         raise DataError(f"There is no {noun} {text}: the {noun}s are numbered from 1 to {size:,}.")
     return np.arange(first - 1, last)
+
+
+def _ends(text: str, names: Collection[str]) -> tuple[str, str] | None:
+    """The two names of a range such as "mass-height"."""
+    pairs = ((text[:place], text[place + 1 :]) for place, sign in enumerate(text) if sign == "-")
+    return next((pair for pair in pairs if pair[0] in names and pair[1] in names), None)

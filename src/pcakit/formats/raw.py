@@ -1,16 +1,17 @@
 """Numbers that lie uncompressed in a file, and the temporary file that other numbers are unpacked into."""
 
+import math
+import os
 import tempfile
 import threading
 import weakref
-from contextlib import nullcontext
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.damage import reading, require_bytes
+from pcakit.formats.damage import Watched, require_bytes
 from pcakit.formats.views import Transposed
 from pcakit.kernels.memory import Budget
 from pcakit.passes.matrix import ArrayMatrix, Matrix
@@ -18,6 +19,7 @@ from pcakit.passes.matrix import ArrayMatrix, Matrix
 #: Reading and discarding this many bytes costs about as much as one more read.
 _SKIPPED_BYTES = 8192
 _SPAN_BYTES = 2**23
+_SEEKING = threading.Lock()
 
 
 def resident_bytes(budget: Budget) -> int:
@@ -37,9 +39,9 @@ class RawMatrix(Matrix):
         stride: int | None = None,
         dtype: np.dtype | None = None,
     ) -> None:
-        self._file, self._offset, self._stored = file, offset, stored
+        self._file = Watched(file) if isinstance(file, Path) else file
+        self._offset, self._stored = offset, stored
         self._stride = shape[1] * stored.itemsize if stride is None else stride
-        self._lock = threading.Lock()
         self.shape = shape
         self.dtype = stored.newbyteorder("=") if dtype is None else dtype
         if isinstance(file, Path) and 0 not in shape:
@@ -48,13 +50,12 @@ class RawMatrix(Matrix):
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         out = np.empty((rows.stop - rows.start, columns.stop - columns.start), self._stored)
-        path = self._file if isinstance(self._file, Path) else Path("the temporary file")
-        if out.size:
-            with reading(path), self._lock:
-                opened = self._file.open("rb", buffering=0) if isinstance(self._file, Path) else nullcontext(self._file)
-                with opened as file:
-                    start = self._offset + rows.start * self._stride + columns.start * out.itemsize
-                    self._fill(file, start, out.view(np.uint8))
+        start = self._offset + rows.start * self._stride + columns.start * out.itemsize
+        if out.size and isinstance(self._file, Watched):
+            with self._file.reading(), self._file.path.open("rb", buffering=0) as file:
+                self._fill(file, start, out.view(np.uint8))
+        elif out.size and not isinstance(self._file, Watched):
+            self._fill(self._file, start, out.view(np.uint8))
         return out.astype(self.dtype, copy=False)
 
     def _fill(self, file: IO[bytes], start: int, lines: np.ndarray) -> None:
@@ -74,20 +75,26 @@ class RawMatrix(Matrix):
 
 
 def _read_into(file: IO[bytes], place: int, buffer: np.ndarray) -> None:
-    file.seek(place)
+    """Forked processes share an open file's offset, so it is not used. Windows, which cannot do that, has no fork."""
     view = buffer.data
     while len(view):
-        if not (count := file.readinto(view)):  # type: ignore[attr-defined]
-            raise FileError(f"It ends before byte {place + len(buffer):,}: it was cut short while being read.")
-        view = view[count:]
+        if hasattr(os, "preadv"):
+            count = os.preadv(file.fileno(), [view[: 2**30]], place)
+        else:
+            with _SEEKING:
+                file.seek(place)
+                count = file.readinto(view)  # type: ignore[attr-defined]
+        if not count:
+            raise FileError(f"It ends before byte {place + len(view):,}: it was cut short while being read.")
+        view, place = view[count:], place + count
 
 
 class Spool:
     """Collects bytes in memory and, once they are many, in a temporary file that has no name to leave behind."""
 
-    def __init__(self, budget: Budget, growth: float = 1) -> None:
-        """`growth` is how many times larger the numbers become when they are read."""
-        self._most = resident_bytes(budget) / growth
+    def __init__(self, budget: Budget, growth: float = 1, most: float = math.inf) -> None:
+        """`growth` is how many times larger the numbers become when they are read. `most` caps the memory."""
+        self._most = min(resident_bytes(budget) / growth, most)
         self._memory = bytearray()
         self._file: IO[bytes] | None = None
         self.size = 0

@@ -4,24 +4,31 @@ import math
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from pcakit.errors import DataError
 from pcakit.formats.cells import either_number
-from pcakit.formats.dataset import Dataset, Labels, unique_names
+from pcakit.formats.dataset import VARIETY_ROWS, Dataset, Labels, note, unique_names
 from pcakit.formats.options import ReadOptions, positions, terms
 from pcakit.formats.views import Selected, Stacked, Transposed
-from pcakit.messages import listing, printable
+from pcakit.messages import listing, option, printable
+
+#: A matrix of up to so many cells is looked at whole when it is opened.
+SAMPLE_CELLS = 10**6
 
 
 def transposed(dataset: Dataset) -> Dataset:
-    """The header becomes the rows' label, and the first label becomes the header."""
-    names = unique_names(str(row[0]) for row in dataset.labels.rows()) if dataset.labels else None
+    """The header becomes the rows' label, and a label becomes the header: the first that does not just count."""
+    columns = zip(*islice(dataset.labels.rows(), VARIETY_ROWS), strict=True)
+    telling = (i for i, cells in enumerate(columns) if cells[0] not in (0, 1) or cells[-1] != cells[0] + len(cells) - 1)
+    place = next(telling, 0)
+    names = unique_names(str(row[place]) for row in dataset.labels.rows()) if dataset.labels else None
     labels = Labels.of({"label": dataset.feature_names}) if dataset.feature_names else Labels()
     labels = labels.beside(dataset.column_labels)
     labels = replace(labels, names=unique_names(labels.names))
-    notes = (*dataset.notes, "It was transposed: the file's columns are the rows.")
+    notes = (*dataset.notes, note("It was transposed: the file's columns are the rows", routine=True))
     return replace(
         dataset,
         matrix=Transposed(dataset.matrix),
@@ -43,12 +50,30 @@ def with_columns(dataset: Dataset, options: ReadOptions) -> Dataset:
     kept = np.arange(width) if options.columns is None else positions(options.columns, width, names, "column")
     kept = kept[~np.isin(kept, np.concatenate([aside, positions(options.exclude, width, names, "column")]))]
     if not len(kept):
-        raise DataError("No column is left. Check columns= and exclude= (--columns, --exclude).")
+        raise DataError(f"No column is left. Check {option('columns')} and {option('exclude')} for a mistake.")
     values = np.asarray(Dataset(Selected(dataset.matrix, 1, aside))).T if len(aside) else ()
     all_names = names or tuple(f"column {i + 1}" for i in range(width))
     labels = dataset.labels.beside(Labels.of({all_names[i]: column for i, column in zip(aside, values, strict=True)}))
     notes = (*dataset.notes, f"{len(kept):,} of its {width:,} columns were chosen.")
     return replace(in_order(dataset, kept), labels=labels, notes=notes, file_columns=all_names)
+
+
+def without_empty_columns(dataset: Dataset, options: ReadOptions) -> Dataset:
+    """A small table less its named columns that hold no values. In anything else the fit passes over them."""
+    names = dataset.feature_names
+    chosen = options.columns is not None or options.for_model
+    if not (dataset.is_table and names) or chosen or math.prod(dataset.shape) > SAMPLE_CELLS:
+        return dataset
+    empty = np.isnan(dataset.matrix.read(slice(0, 1), slice(0, len(names)))[0])
+    if empty.any():
+        empty = np.isnan(dataset.load()).all(axis=0)
+    if empty.all() or not empty.any():
+        return dataset
+    kept = np.flatnonzero(~empty)
+    said = f"Left out, having no values: {listing([names[i] for i in np.flatnonzero(empty)])}."
+    return replace(
+        in_order(dataset, kept), notes=(said, *dataset.notes), column_labels=dataset.column_labels.taken(kept)
+    )
 
 
 def in_order(dataset: Dataset, columns: np.ndarray) -> Dataset:
@@ -78,10 +103,15 @@ def spelled_as(dataset: Dataset, names: Sequence[str]) -> Dataset:
 
 
 def with_rows(dataset: Dataset, options: ReadOptions) -> Dataset:
-    """The chosen rows, in the file's order."""
+    """The chosen rows, in the file's order. They are given by number, or by a label that names them."""
     if options.rows is None:
         return dataset
-    return only_rows(dataset, np.sort(positions(options.rows, dataset.shape[0], None, "row")))
+    names = None
+    words = [term for term in terms(options.rows, ()) if isinstance(term, str) and term.strip("0123456789- ")]
+    if words and dataset.labels:
+        columns = [unique_names(map(str, cells)) for cells in zip(*dataset.labels.rows(), strict=True)]
+        names = max(columns, key=lambda column: len(set(column).intersection(words)))
+    return only_rows(dataset, np.sort(positions(options.rows, dataset.shape[0], names, "row")))
 
 
 def only_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
@@ -94,11 +124,13 @@ def only_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
     )
 
 
-def stacked(datasets: Sequence[Dataset]) -> Dataset:
+def stacked(datasets: Sequence[Dataset], options: ReadOptions) -> Dataset:
     """Files one below another. Named columns are matched by name."""
     if len(datasets) == 1:
         return datasets[0]
     datasets = _with_one_index(datasets)
+    if options.transpose and all(part.shape[0] == 1 and "file" not in part.labels.names for part in datasets):
+        datasets = [replace(p, labels=Labels.of({"file": [p.paths[0].name]}).beside(p.labels)) for p in datasets]
     first = datasets[0]
     names = next((dataset.feature_names for dataset in datasets if dataset.feature_names), None)
     parts = [_aligned(spelled_as(dataset, names or ()), first, names) for dataset in datasets]
@@ -107,7 +139,7 @@ def stacked(datasets: Sequence[Dataset]) -> Dataset:
     counts = listing([f"{dataset.shape[0]:,}" for dataset in datasets])
     notes = (
         f"{len(datasets)} files were stacked, with {counts} rows.",
-        *(note for part in parts for note in part.notes),
+        *(said for part in parts for said in part.notes),
     )
     return replace(
         first,
@@ -120,8 +152,13 @@ def stacked(datasets: Sequence[Dataset]) -> Dataset:
 
 
 def _with_one_index(datasets: Sequence[Dataset]) -> list[Dataset]:
-    """A first column that is a label in one file is one in all: its count of the rows may go on in the next."""
-    index = {name: part for part in datasets for name in part.file_columns[:1] if name in part.labels.names}
+    """A column of numbers that is a label in one file is one in all: its count of the rows may go on in the next."""
+    index = {
+        name: part
+        for part in datasets
+        for name, cell in zip(part.labels.names, next(part.labels.rows(), ()), strict=False)
+        if name in (part.file_columns[:1] if isinstance(cell, str) else part.file_columns)
+    }
     parts = []
     for dataset in datasets:
         moved = sorted(set(index).intersection(dataset.feature_names or ()))
@@ -134,7 +171,7 @@ def _with_one_index(datasets: Sequence[Dataset]) -> list[Dataset]:
                     printable(
                         f"Column {name!r} counts the rows of {index[name].paths[0]}, but not of {dataset.paths[0]}. "
                     )
-                    + "Name it in columns= (--columns) if it is data, or else in labels= (--labels)."
+                    + f"Name it in {option('columns')} if it is data, or else add {option('labels', name)}."
                 )
     return parts
 
@@ -146,7 +183,9 @@ def _unlabelled(rows: int) -> Labels:
 def _aligned(dataset: Dataset, first: Dataset, names: tuple[str, ...] | None) -> Dataset:
     own, both = dataset.feature_names, printable(f"{dataset.paths[0]} cannot be stacked below {first.paths[0]}")
     if own and names and (odd := sorted(set(own) ^ set(names))):
-        raise DataError(f"{both}: only one of them has column {listing(odd)}. Choose common ones with --columns.")
+        raise DataError(
+            f"{both}: only one of them has column {listing(odd)}. Choose common ones with {option('columns')}."
+        )
     if dataset.shape[1] != first.shape[1]:
         raise DataError(f"{both}: it has {dataset.shape[1]:,} columns, not {first.shape[1]:,}.")
     if not own or not names or own == names:

@@ -1,11 +1,17 @@
 """Matrices made of other matrices, without reading them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from pcakit.passes.matrix import Matrix
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array
+
+#: Some or all of a matrix's numbers.
+Rectangle: TypeAlias = "np.ndarray | csr_array | csc_array"
 
 #: Scattered rows and columns are picked out of rectangles of about this many entries.
 _SPAN_ENTRIES = 2**21
@@ -17,7 +23,7 @@ class Transposed(Matrix):
         self.shape, self.grain = (base.shape[1], base.shape[0]), (base.grain[1], base.grain[0])
         self.dtype, self.nonzeros, self.in_memory = base.dtype, base.nonzeros, base.in_memory
 
-    def read(self, rows: slice, columns: slice) -> Any:
+    def read(self, rows: slice, columns: slice) -> Rectangle:
         return self.base.read(columns, rows).T
 
 
@@ -31,15 +37,15 @@ class Selected(Matrix):
         if base.nonzeros is not None:
             self.nonzeros = base.nonzeros * len(positions) // max(base.shape[axis], 1)
 
-    def read(self, rows: slice, columns: slice) -> Any:
+    def read(self, rows: slice, columns: slice) -> Rectangle:
         axis = self.axis
         wanted, across = self.positions[(rows, columns)[axis]], (columns, rows)[axis]
 
-        def span(start: int, stop: int) -> Any:
+        def span(start: int, stop: int) -> Rectangle:
             along = slice(int(start), int(stop))
             return self.base.read(along, across) if axis == 0 else self.base.read(across, along)
 
-        def pick(values: Any, positions: np.ndarray) -> Any:
+        def pick(values: Rectangle, positions: np.ndarray) -> Rectangle:
             return values[positions] if axis == 0 else values[:, positions]
 
         if not len(wanted):
@@ -66,7 +72,7 @@ class Stacked(Matrix):
         if any(part.nonzeros is not None for part in parts):
             self.nonzeros = sum(part.nonzeros or part.shape[0] * part.shape[1] for part in parts)
 
-    def read(self, rows: slice, columns: slice) -> Any:
+    def read(self, rows: slice, columns: slice) -> Rectangle:
         pieces = [
             part.read(slice(max(rows.start - start, 0), min(rows.stop - start, part.shape[0])), columns)
             for part, start in zip(self.parts, self._starts, strict=False)
@@ -79,7 +85,11 @@ class Stacked(Matrix):
         return joined([piece.astype(self.dtype, copy=False) for piece in pieces], 0)
 
 
-def joined(pieces: list[Any], axis: int) -> Any:
+def dense(values: Rectangle) -> np.ndarray:
+    return values.toarray() if hasattr(values, "toarray") else values
+
+
+def joined(pieces: list[Rectangle], axis: int) -> Rectangle:
     """Dense or sparse rectangles, one below another (axis 0) or side by side (axis 1)."""
     if len(pieces) == 1:
         return pieces[0]

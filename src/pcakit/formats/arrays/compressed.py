@@ -1,42 +1,55 @@
 """A sparse matrix stored by compressed rows, whose arrays may still be in a file."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.damage import reading
-from pcakit.formats.views import Transposed, joined
+from pcakit.formats.damage import Watched, reading
+from pcakit.formats.views import Rectangle, Transposed, joined
 from pcakit.passes.matrix import Matrix
+
+if TYPE_CHECKING:
+    import h5py
+
+Vector: TypeAlias = "np.ndarray | h5py.Dataset"
 
 #: Columns are picked out of pieces of about this many stored entries.
 _PIECE_ENTRIES = 2**21
 
 
 class CompressedRows(Matrix):
-    def __init__(self, path: Path, shape: tuple[int, int], data: Any, indices: Any, starts: Any) -> None:
+    def __init__(self, path: Path, shape: tuple[int, int], data: Vector, indices: Vector, starts: Vector) -> None:
         self._path, self._data, self._indices = path, data, indices
+        self._file = None if isinstance(data, np.ndarray) else Watched(path)
         self.shape = shape
         self.dtype = data.dtype.newbyteorder("=")
         # SciPy's products trust these arrays, and would read outside them.
-        if min(shape) < 0 or starts.shape != (shape[0] + 1,) or starts.dtype.kind not in "iu":
+        if (
+            data.ndim != 1
+            or indices.ndim != 1
+            or min(shape) < 0
+            or starts.shape != (shape[0] + 1,)
+            or starts.dtype.kind not in "iu"
+        ):
             raise FileError("It is damaged: a sparse matrix's pointers do not match its shape.")
         self._starts = np.asarray(starts[:], np.int64)
         self.nonzeros = int(self._starts[-1])
         if self._starts[0] or (np.diff(self._starts) < 0).any() or self.nonzeros > min(len(data), len(indices)):
             raise FileError("It is damaged: a sparse matrix's pointers do not match its entries.")
 
-    def read(self, rows: slice, columns: slice) -> Any:
-        with reading(self._path):
+    def read(self, rows: slice, columns: slice) -> Rectangle:
+        with self._file.reading() if self._file else reading(self._path):
             if columns.stop - columns.start == self.shape[1]:
                 return self._rows(rows.start, rows.stop)
             marks = np.arange(self._starts[rows.start], self._starts[rows.stop], _PIECE_ENTRIES)[1:]
             edges = [rows.start, *np.searchsorted(self._starts, marks).tolist(), rows.stop]
             return joined([self._rows(start, stop)[:, columns] for start, stop in pairwise(edges)], 0)
 
-    def _rows(self, start: int, stop: int) -> Any:
+    def _rows(self, start: int, stop: int) -> Rectangle:
         import scipy.sparse
 
         entries = slice(int(self._starts[start]), int(self._starts[stop]))
@@ -54,8 +67,12 @@ class CompressedRows(Matrix):
         return block
 
 
-def compressed(path: Path, shape: Any, data: Any, indices: Any, starts: Any, *, by_rows: bool) -> Matrix:
+def compressed(
+    path: Path, shape: Sequence[int] | np.ndarray, data: Vector, indices: Vector, starts: Vector, *, by_rows: bool
+) -> Matrix:
     """A CSR or CSC matrix from its three arrays."""
+    if np.shape(shape) != (2,):
+        raise FileError("Its sparse array does not have two axes. Save it as a matrix.")
     rows, columns = map(int, shape)
     if by_rows:
         return CompressedRows(path, (rows, columns), data, indices, starts)

@@ -1,24 +1,36 @@
-"""HDF5 under any extension, and MATLAB 7.3 files, which are HDF5. Links to other files are not followed."""
+"""HDF5 under any extension: MATLAB 7.3 and NetCDF-4 files too. Links to other files are not followed."""
 
+from __future__ import annotations
+
+import importlib.util
 import math
+import posixpath
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import h5py
 import numpy as np
 
 from pcakit.errors import FileError
 from pcakit.formats.arrays import single_cell
-from pcakit.formats.arrays.compressed import compressed
+from pcakit.formats.arrays.compressed import Vector, compressed
+from pcakit.formats.arrays.conventions import Packing, packing
 from pcakit.formats.arrays.mat5 import OPAQUE_REMEDY
-from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Variable, array_variable, folded
-from pcakit.formats.damage import reading
+from pcakit.formats.arrays.single_cell import Objects
+from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Format, Probe, Variable, array_variable, folded
+from pcakit.formats.damage import Watched, damaged
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
+from pcakit.messages import printable
 from pcakit.passes.matrix import Matrix
 
+if TYPE_CHECKING:
+    import h5py
+
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 _PANDAS_BLOCK = re.compile(r"/block\d+_values$")
 #: No filter packs tighter than this, so a larger dataset was never written.
@@ -28,20 +40,28 @@ _MOST_PACKING = 1e5
 class _Hdf5Matrix(Matrix):
     """A dataset whose first `split` axes count the rows: the first alone, or all but the last."""
 
-    def __init__(self, path: Path, array: h5py.Dataset, split: int, _: ReadOptions) -> None:
-        if array.nbytes > max(2**20, _MOST_PACKING * array.id.get_storage_size()):
+    def __init__(
+        self, path: Path, array: h5py.Dataset, split: int, _: ReadOptions, packed: Packing | None = None
+    ) -> None:
+        held = path.stat().st_size if array.is_virtual else array.id.get_storage_size()
+        if array.nbytes > max(2**20, _MOST_PACKING * held):
             raise FileError(f"{array.name} claims {array.nbytes:,} bytes that the file does not hold.")
-        self._path, self._array, self._split = path, array, split
+        self._file, self._array, self._split, self._packed = Watched(path), array, split, packed
         self.shape = folded(array.shape, split)
-        self.dtype = array.dtype.newbyteorder("=")
+        self._stored = array.dtype.newbyteorder("=")
+        self.dtype = packed.dtype if packed else self._stored
         if array.chunks and 0 < split < array.ndim:
             self.grain = array.chunks[0] * self._inner(0), array.chunks[split] * self._inner(1)
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
+        values = self._read_stored(rows, columns)
+        return self._packed.unpack(values) if self._packed else values
+
+    def _read_stored(self, rows: slice, columns: slice) -> np.ndarray:
         array, split = self._array, self._split
-        with reading(self._path):
+        with self._file.reading():
             if not 0 < split < array.ndim:
-                return np.asarray(array[()], self.dtype).reshape(self.shape)[rows, columns]
+                return np.asarray(array[()], self._stored).reshape(self.shape)[rows, columns]
             # Whole steps of each side's leading axis are read, and the surplus is cut off.
             covering, exact, sizes = [slice(None)] * array.ndim, [], []
             for side, (wanted, axis) in enumerate(((rows, 0), (columns, split))):
@@ -50,19 +70,68 @@ class _Hdf5Matrix(Matrix):
                 covering[axis] = slice(first, stop)
                 exact.append(slice(wanted.start - first * inner, wanted.stop - first * inner))
                 sizes.append((stop - first) * inner)
-            return np.asarray(array[tuple(covering)], self.dtype).reshape(sizes)[tuple(exact)]
+            return np.asarray(array[tuple(covering)], self._stored).reshape(sizes)[tuple(exact)]
 
     def _inner(self, side: int) -> int:
         shape = self._array.shape
         return math.prod(shape[1 : self._split] if side == 0 else shape[self._split + 1 :])
 
 
-def variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _recognises(probe: Probe) -> bool:
+    """The signature follows any user block, whose size is a power of two from 512."""
+    with probe.path.open("rb") as file:
+        for place in (0, *(2**power for power in range(9, probe.path.stat().st_size.bit_length()))):
+            file.seek(place)
+            if file.read(len(_SIGNATURE)) == _SIGNATURE:
+                return True
+    return False
+
+
+def _variables(path: Path, options: ReadOptions) -> list[Variable]:
+    import h5py
+
     file = h5py.File(path, "r")
     # Visiting follows hard links only. Everything is looked up here afterwards, never in the file.
-    objects: dict[str, Any] = {}
-    file.visititems(objects.__setitem__)
-    objects = {name: item for name, item in objects.items() if not _lies_elsewhere(item)}
+    visited: Objects = {}
+    file.visititems(lambda name, item: visited.update({name: item} if isinstance(name, str) else {}))
+    objects = {name: item for name, item in visited.items() if not (_is_array(item) and item.external)}
+    aliases = _aliases(file, objects)
+    variables = _listed(path, objects | aliases, "_NCProperties" in file.attrs, options)
+    second_names = {*aliases, *(name.replace("/", ".") for name in aliases)}
+    return [replace(variable, alias=variable.name in second_names) for variable in variables]
+
+
+HDF5 = Format(_recognises, _variables)
+
+
+def _aliases(file: h5py.File, objects: Objects) -> Objects:
+    """What the links within the file lead to, under the links' names."""
+    import h5py
+
+    first_names = {item.id: name for name, item in objects.items()}
+    targets = {}
+    for prefix, group in [("", file), *((f"{n}/", g) for n, g in objects.items() if isinstance(g, h5py.Group))]:
+        for key in group:
+            if isinstance(key, str) and (name := prefix + key) not in objects:
+                if isinstance(link := group.get(key, getlink=True), h5py.SoftLink):
+                    targets[name] = posixpath.normpath(posixpath.join("/", prefix, link.path)).lstrip("/")
+                elif isinstance(link, h5py.HardLink):
+                    targets[name] = first_names.get(group[key].id, "")
+    found: Objects = {}
+    for name, target in targets.items():
+        for _ in range(MOST_DEPTH):  # a link may lead to a link
+            target = targets.get(target, target)
+        if target in objects:
+            members = () if _is_array(objects[target]) else [f"/{key}" for key in objects[target]]
+            found |= {name + end: objects[target + end] for end in ("", *members) if target + end in objects}
+    return found
+
+
+def _is_array(item: h5py.HLObject | None) -> bool:
+    return hasattr(item, "is_virtual")
+
+
+def _listed(path: Path, objects: Objects, is_netcdf: bool, options: ReadOptions) -> list[Variable]:
     if any(name.count("/") > MOST_DEPTH for name in objects):
         raise FileError(f"Its groups nest more than {MOST_DEPTH} deep. Save the matrix nearer the top.")
     if any("MATLAB_class" in item.attrs for item in objects.values()):
@@ -70,67 +139,116 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
         return [variable for name in named if (variable := _matlab(path, name, objects))]
     if saved := [name for name, item in objects.items() if "OCTAVE_NEW_FORMAT" in item.attrs]:
         return [_octave(path, name, objects) for name in saved if not _lies_in_cell(name, objects)]
-    found = [variable for name in objects if (variable := _plain(path, name, objects))]
+    found = [variable for name in objects if (variable := _plain(path, name, objects, is_netcdf))]
     blocks = [variable for variable in found if variable.open and _PANDAS_BLOCK.search(variable.name)]
     if options.variable is None and len(blocks) > len({block.name.rpartition("/")[0] for block in blocks}):
         raise FileError("pandas has split its table by the columns' types. Save the dataframe with to_parquet instead.")
     return single_cell.annotated(found, objects)
 
 
-def _lies_elsewhere(item: Any) -> bool:
-    return isinstance(item, h5py.Dataset) and bool(item.is_virtual or item.external)
+def _require_readable(path: Path, array: h5py.Dataset, objects: Objects) -> None:
+    """Load any filter that it needs, and see that all of it is in this file."""
+    import h5py
+
+    for source in array.virtual_sources() if array.is_virtual else ():
+        part = objects.get(source.dset_name.lstrip("/"))
+        if source.file_name not in (".", path.name) or part is None or not _is_array(part) or part.is_virtual:
+            raise FileError(
+                f"{printable(array.name)} is a virtual dataset made of {printable(source.file_name)}, and links to "
+                "other files are not followed. Give the files that hold the data; several are stacked."
+            )
+        _require_readable(path, part, objects)
+    properties = array.id.get_create_plist()
+    for code, *_, name in map(properties.get_filter, range(properties.get_nfilters())):
+        if not h5py.h5z.filter_avail(code) and importlib.util.find_spec("hdf5plugin"):
+            importlib.import_module("hdf5plugin")  # which registers its filters
+        if not h5py.h5z.filter_avail(code):
+            raise FileError(
+                f"It is packed with HDF5 filter {code} ({printable(name.decode(errors='replace')[:40])}). Run pip "
+                "install hdf5plugin, which has Blosc, Zstandard, LZ4 and others, or repack it with h5repack -f GZIP=1."
+            )
 
 
-def _plain(path: Path, name: str, objects: dict[str, Any]) -> Variable | None:
+def _dense(
+    path: Path, name: str, array: h5py.Dataset, objects: Objects, is_netcdf: bool = False, column_major: bool = False
+) -> Variable:
+    packed = packing(array.attrs, array.dtype.newbyteorder("="), is_netcdf) if array.dtype.kind in "iuf" else None
+    shape = (array.shape or ())[:: -1 if column_major else 1]
+    variable = array_variable(name, shape, array.dtype, partial(_Hdf5Matrix, path, array, packed=packed), column_major)
+    if (open_plain := variable.open) is None:
+        return variable
+
+    def open_checked(options: ReadOptions) -> Dataset:
+        _require_readable(path, array, objects)
+        dataset = open_plain(options)
+        return replace(dataset, notes=(*(packed.notes() if packed else ()), *dataset.notes))
+
+    return replace(variable, open=open_checked)
+
+
+def _sparse(
+    path: Path, shape: Sequence[int], arrays: Sequence[Vector], objects: Objects, by_rows: bool, _: ReadOptions
+) -> Dataset:
+    for array in filter(_is_array, arrays):
+        _require_readable(path, array, objects)
+    return Dataset(compressed(path, shape, *arrays, by_rows=by_rows))
+
+
+def _plain(path: Path, name: str, objects: Objects, is_netcdf: bool) -> Variable | None:
     item = objects[name]
-    if isinstance(item, h5py.Dataset):
-        if _is_sparse(name.rpartition("/")[0], objects):
-            return None
-        return array_variable(name, item.shape or (), item.dtype, partial(_Hdf5Matrix, path, item))
+    if _is_array(item):
+        in_sparse = _is_sparse(name.rpartition("/")[0], objects)
+        return (
+            None if in_sparse else _dense(path, name, item, objects, is_netcdf or "_Netcdf4Coordinates" in item.attrs)
+        )
     if not _is_sparse(name, objects):
         return None
     arrays = [objects[f"{name}/{part}"] for part in ("data", "indices", "indptr")]
     if f"{name}/shape" in objects:  # 10x: genes × cells by columns, which is cells × genes by rows
+        _require_readable(path, objects[f"{name}/shape"], objects)
         shape, by_rows = objects[f"{name}/shape"][:2][::-1], True
     else:
         shape = item.attrs.get("shape", item.attrs.get("h5sparse_shape"))
         by_rows = "csr" in str(item.attrs.get("encoding-type", item.attrs.get("h5sparse_format")))
     kind = f"sparse {arrays[0].dtype.name}"
-    return Variable(name, tuple(shape), kind, lambda _: Dataset(compressed(path, shape, *arrays, by_rows=by_rows)))
+    if shape is None:
+        return Variable(name, (), kind, remedy="Its shape is not stored. Save it with scipy.sparse.save_npz.")
+    return Variable(name, tuple(shape), kind, partial(_sparse, path, shape, arrays, objects, by_rows))
 
 
-def _is_sparse(group: str, objects: dict[str, Any]) -> bool:
-    return all(f"{group}/{part}" in objects for part in ("data", "indices", "indptr"))
+def _is_sparse(group: str, objects: Objects) -> bool:
+    return all(_is_array(objects.get(f"{group}/{part}")) for part in ("data", "indices", "indptr"))
 
 
-def _octave(path: Path, name: str, objects: dict[str, Any]) -> Variable:
+def _octave(path: Path, name: str, objects: Objects) -> Variable:
     """A group with a type and a value, which is transposed."""
+    if f"{name}/type" not in objects or f"{name}/value" not in objects:
+        raise damaged(f"{printable(name)} lacks its type or its value")
     kind, value, dotted = objects[f"{name}/type"][()].decode(), objects[f"{name}/value"], name.replace("/value/", ".")
-    if not (isinstance(value, h5py.Dataset) and kind.endswith("matrix")):
+    if not (_is_array(value) and kind.endswith("matrix")):
         return Variable(dotted, (), kind, remedy=OCTAVE_REMEDY)
-    return array_variable(dotted, value.shape[::-1], value.dtype, partial(_Hdf5Matrix, path, value), column_major=True)
+    return _dense(path, dotted, value, objects, column_major=True)
 
 
-def _lies_in_cell(name: str, objects: dict[str, Any]) -> bool:
+def _lies_in_cell(name: str, objects: Objects) -> bool:
     holder = name.rpartition("/value/")[0]
     return bool(holder) and (objects[f"{holder}/type"][()] != b"scalar struct" or _lies_in_cell(holder, objects))
 
 
-def _matlab(path: Path, name: str, objects: dict[str, Any]) -> Variable | None:
+def _matlab(path: Path, name: str, objects: Objects) -> Variable | None:
     item, dotted = objects[name], name.replace("/", ".")
     kind = np.asarray(item.attrs.get("MATLAB_class", "")).astype(str).item()
     if kind in ("", "struct"):
         return None
     if "MATLAB_sparse" in item.attrs:
-        starts = objects[f"{name}/jc"]
+        if (starts := objects.get(f"{name}/jc")) is None:
+            raise damaged(f"the sparse matrix {printable(name)} lacks its pointers")
         shape = int(item.attrs["MATLAB_sparse"]), len(starts) - 1
         data, indices = objects.get(f"{name}/data", np.empty(0)), objects.get(f"{name}/ir", np.empty(0, int))
-        return Variable(
-            dotted, shape, "sparse", lambda _: Dataset(compressed(path, shape, data, indices, starts, by_rows=False))
-        )
+        return Variable(dotted, shape, "sparse", partial(_sparse, path, shape, (data, indices, starts), objects, False))
     if item.attrs.get("MATLAB_empty"):
         return Variable(dotted, (0, 0), "empty")
-    if kind not in _MATLAB_NUMBERS:
-        size = item.shape[::-1] if kind in ("char", "cell") else ()
+    if kind not in _MATLAB_NUMBERS or not _is_array(item):
+        size = item.shape[::-1] if kind in ("char", "cell") and _is_array(item) else ()
         return Variable(dotted, size, "text" if kind == "char" else kind, remedy=OPAQUE_REMEDY)
-    return array_variable(dotted, item.shape[::-1], item.dtype, partial(_Hdf5Matrix, path, item), column_major=True)
+    return _dense(path, dotted, item, objects, column_major=True)

@@ -17,8 +17,8 @@ import numpy as np
 
 from pcakit.errors import FileError
 from pcakit.formats.arrays.compressed import compressed
-from pcakit.formats.container import MOST_DEPTH, Variable, array_variable, folded
-from pcakit.formats.damage import require_bytes
+from pcakit.formats.container import MOST_DEPTH, Format, Probe, Variable, array_variable, folded
+from pcakit.formats.damage import damaged, require_bytes
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import RawMatrix, Spool
@@ -86,13 +86,23 @@ class _Stream:
         (size,) = struct.unpack(f"{self.element.order}I", b"".join(self.pieces(4)))
         return word, size, start + 8 + -(-size // 8) * 8
 
-    def numbers(self, most: int = _MOST_FIELD_BYTES) -> np.ndarray:
+    def integer(self) -> int:
+        """The first number of the next element."""
+        values = self.numbers()
+        if not len(values) or values.dtype.kind not in "iu":
+            raise damaged(f"the variable at byte {self.element.start:,} lacks a field")
+        return int(values[0])
+
+    def numbers(self, most: int = _MOST_FIELD_BYTES, as_bytes: bool = False) -> np.ndarray:
         """The next element."""
         kind, size, end = self.tag()
         require_bytes(size, most, f"a field of the variable at byte {self.element.start:,}")
         data = b"".join(self.pieces(size))
         self.skip_to(end)
-        return np.frombuffer(data, self.element.order + _TYPES.get(kind, "u1"))
+        dtype = np.dtype(self.element.order + ("u1" if as_bytes else _TYPES.get(kind, "u1")))
+        if size % dtype.itemsize:
+            raise damaged(f"a field of the variable at byte {self.element.start:,} ends within a number")
+        return np.frombuffer(data, dtype)
 
     def _next(self, most: int) -> bytes:
         if self._inflater is None:
@@ -109,7 +119,7 @@ class _Stream:
         return data
 
 
-def variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _variables(path: Path, options: ReadOptions) -> list[Variable]:
     found: list[Variable] = []
     size = path.stat().st_size
     with path.open("rb") as file:
@@ -138,7 +148,7 @@ def _walk(stream: _Stream, name: str | None, depth: int) -> Iterator[Variable]:
     """The variables in the array that starts here: itself, or a struct's fields."""
     if depth > MOST_DEPTH:
         raise FileError(f"Its structs nest more than {MOST_DEPTH} deep. Save the matrix as a variable of its own.")
-    flags = int(stream.numbers()[0])
+    flags = stream.integer()
     kind = flags & 0xFF
     shape = () if kind == _OPAQUE else tuple(stream.numbers().tolist())
     own_name = _text(stream.numbers())
@@ -146,8 +156,9 @@ def _walk(stream: _Stream, name: str | None, depth: int) -> Iterator[Variable]:
     if not all(isinstance(size, int) and size >= 0 for size in shape):
         raise FileError(f"It is damaged: the variable at byte {stream.element.start:,} has an impossible shape.")
     if kind == _STRUCT and math.prod(shape) == 1:
-        width = int(stream.numbers()[0])
-        for field in stream.numbers().reshape(-1, max(width, 1)):
+        width = stream.integer()
+        fields = stream.numbers()
+        for field in (fields[start : start + width] for start in range(0, len(fields), max(width, 1))):
             _, size, end = stream.tag()
             if size:
                 yield from _walk(stream, f"{name}.{_text(field)}", depth + 1)
@@ -194,14 +205,15 @@ def _sparse(element: _Element, place: int, shape: tuple[int, ...], flags: int, o
         stream = _Stream(file, element)
         stream.skip_to(place)
         most = options.budget.limit // 3
-        indices, starts, data = stream.numbers(most), stream.numbers(most), stream.numbers(most)
+        indices, starts = stream.numbers(most), stream.numbers(most)
+        # Logical entries are single bytes, whatever type their tag claims.
+        data = stream.numbers(most, as_bytes=bool(flags & _LOGICAL))
         stream.verify()
-    # Logical entries are single bytes, whatever type their tag claims.
     data = np.ones(len(indices), bool) if flags & _LOGICAL else data.astype(float, copy=False)
     return Dataset(compressed(element.path, shape, data, indices, starts, by_rows=False))
 
 
-def version_4_variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _version_4_variables(path: Path, options: ReadOptions) -> list[Variable]:
     import scipy.io
 
     from pcakit.kernels.sparse import canonical
@@ -220,3 +232,12 @@ def version_4_variables(path: Path, options: ReadOptions) -> list[Variable]:
     return [
         Variable(name, shape, kind, None if kind == "char" else partial(load, name)) for name, shape, kind in listed
     ]
+
+
+def _is_binary_mat(probe: Probe) -> bool:
+    return probe.suffix == ".mat" and b"\0" in probe.start[:2048] and not probe.start.startswith(b"Octave-1-")
+
+
+# Version 4 has no signature, but starts with a small integer. Later ones start with text, which other writers vary.
+MAT4 = Format(lambda probe: _is_binary_mat(probe) and 0 in probe.start[:4], _version_4_variables)
+MAT5 = Format(lambda probe: probe.start.startswith(b"MATLAB 5") or _is_binary_mat(probe), _variables)

@@ -7,13 +7,14 @@ from typing import IO
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.arrays.single_cell import with_names
-from pcakit.formats.container import Variable
+from pcakit.formats.arrays.single_cell import only_genes, with_names
+from pcakit.formats.container import Format, Variable
 from pcakit.formats.damage import require_bytes
-from pcakit.formats.dataset import Dataset
+from pcakit.formats.dataset import Dataset, note
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.streams import is_gzipped, open_bytes
 from pcakit.formats.views import Transposed
+from pcakit.messages import option
 from pcakit.passes.matrix import ArrayMatrix
 
 #: The most that gzip can shrink a file.
@@ -33,7 +34,7 @@ class _Guarded:
         return data or (self._ending.pop() if self._ending else b"")
 
 
-def variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _variables(path: Path, options: ReadOptions) -> list[Variable]:
     import scipy.io
 
     from pcakit.kernels.sparse import canonical
@@ -44,7 +45,7 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
     require_bytes(entries, held, f"{entries:,} entries")
 
     def load(options: ReadOptions) -> Dataset:
-        remedy = "Raise memory (--memory), or save the matrix as .h5ad, which is read in blocks."
+        remedy = f"Raise {option('memory')} or save the matrix as .h5ad, which is read in blocks."
         options.budget.require(32 * entries + 8 * rows, "Reading a Matrix Market file", remedy)
         with open_bytes(path) as file:
             values = scipy.io.mmread(_Guarded(file), spmatrix=False)
@@ -52,16 +53,23 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
         cells, genes = _beside(path, "barcodes"), _beside(path, "features") or _beside(path, "genes")
         if (len(genes), len(cells)) != (rows, columns):
             return dataset
-        note = "With 10x's barcodes and features beside it, the cells were taken as rows (--transpose undoes that)."
-        return with_names(replace(dataset, matrix=Transposed(dataset.matrix), notes=(note,)), {"barcode": cells}, genes)
+        fact = "With 10x's barcodes and features beside it, the cells were taken as rows"
+        said = note(fact, f"{option('transpose', True)} undoes that")
+        dataset = replace(dataset, matrix=Transposed(dataset.matrix), notes=(said,))
+        dataset = with_names(dataset, {"barcode": [cell[0] for cell in cells]}, [gene[:2][-1] for gene in genes])
+        return only_genes(dataset, [gene[2] for gene in genes if len(gene) > 2], options)
 
     return [Variable("", (rows, columns), field, None if field == "complex" else load)]
 
 
-def _beside(path: Path, kind: str) -> list[str]:
-    """The names in a 10x companion file: its second field, or its only one."""
-    companion = path.with_name(path.name.replace("matrix.mtx", f"{kind}.tsv"))
-    if companion == path or not companion.is_file():
-        return []
-    with open_bytes(companion) as file:
-        return [line.decode(errors="replace").strip().split("\t")[:2][-1] for line in file]
+MATRIX_MARKET = Format(lambda probe: probe.start.startswith(b"%%MatrixMarket"), _variables, is_text=True)
+
+
+def _beside(path: Path, kind: str) -> list[list[str]]:
+    """The fields on each line of a 10x companion file, which may be gzipped where the matrix is not, or the reverse."""
+    prefix, is_10x, _ = path.name.rpartition("matrix.mtx")
+    for companion in (path.with_name(f"{prefix}{kind}.tsv{end}") for end in ("", ".gz")):
+        if is_10x and companion.is_file():
+            with open_bytes(companion) as file:
+                return [line.decode(errors="replace").strip().split("\t") for line in file]
+    return []

@@ -10,18 +10,19 @@ import numpy as np
 
 from pcakit.errors import FileError
 from pcakit.formats.arrays.compressed import compressed
-from pcakit.formats.container import Variable, array_variable, folded
+from pcakit.formats.container import Format, Probe, Variable, array_variable, folded
 from pcakit.formats.damage import require_bytes
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import RawMatrix, Spool
 from pcakit.kernels.memory import Budget
+from pcakit.messages import option
 from pcakit.passes.matrix import ArrayMatrix, Matrix
 
 _COPY_BYTES = 2**22
 
 
-def npy_variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _npy_variables(path: Path, options: ReadOptions) -> list[Variable]:
     with path.open("rb") as file:
         shape, column_major, dtype = _header(file)
         offset = file.tell()
@@ -33,10 +34,12 @@ def npy_variables(path: Path, options: ReadOptions) -> list[Variable]:
     return [array_variable("", shape, dtype, stored, column_major)]
 
 
-def npz_variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _npz_variables(path: Path, options: ReadOptions) -> list[Variable]:
     variables = []
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.namelist() if member.endswith(".npy")]
+        if {"metadata.npy", "components.npy"} <= set(members):
+            raise FileError("It is a saved model, not data. Use it with pcakit transform, or pcakit.load.")
         if {"format.npy", "shape.npy", "data.npy"} <= set(members):
             matrix = _sparse(path, archive, options.budget)
             return [Variable("", matrix.shape, f"sparse {matrix.dtype}", lambda _: Dataset(matrix))]
@@ -48,13 +51,21 @@ def npz_variables(path: Path, options: ReadOptions) -> list[Variable]:
     return variables
 
 
+def _holds_arrays(probe: Probe) -> bool:
+    return any(member.endswith(".npy") for member in probe.members)
+
+
+NPY = Format(lambda probe: probe.start.startswith(b"\x93NUMPY"), _npy_variables)
+NPZ = Format(_holds_arrays, _npz_variables)
+
+
 def load_member(archive: zipfile.ZipFile, member: str, budget: Budget) -> np.ndarray:
     """A whole array of an .npz, whose header is checked before memory is set aside for it."""
     with archive.open(member) as file:
         shape, _, dtype = _header(file)
         size = math.prod(shape) * dtype.itemsize
         require_bytes(size, archive.getinfo(member).file_size - file.tell(), member)
-        budget.require(size, f"Unpacking {member}", "Raise memory (--memory).")
+        budget.require(size, f"Unpacking {member}", f"Raise {option('memory')} to allow it.")
         file.seek(0)
         return np.lib.format.read_array(file, allow_pickle=False)
 
@@ -90,5 +101,5 @@ def _sparse(path: Path, archive: zipfile.ZipFile, budget: Budget) -> Matrix:
         raise FileError(f"Its sparse format is {layout!r}. Convert the matrix with .tocsr() and save it again.")
     places = load("coords") if "coords.npy" in archive.namelist() else (load("row"), load("col"))
     rows, columns = map(int, load("shape"))
-    budget.require(8 * rows, f"A sparse matrix of {rows:,} rows", "Raise memory (--memory).")
+    budget.require(8 * rows, f"A sparse matrix of {rows:,} rows", f"Raise {option('memory')} to allow it.")
     return ArrayMatrix(scipy.sparse.coo_array((load("data"), tuple(places)), shape=(rows, columns)).tocsr())

@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Variable, array_variable, folded
+from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Format, Variable, array_variable, folded
+from pcakit.formats.damage import damaged
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
+from pcakit.messages import printable
 from pcakit.passes.matrix import Matrix
 
 _DTYPES = {"matrix": "float64", "float matrix": "float32", "bool matrix": "uint8"} | {
@@ -20,7 +22,7 @@ _DTYPES = {"matrix": "float64", "float matrix": "float32", "bool matrix": "uint8
 _BATCH_BYTES = 2**22
 
 
-def variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _variables(path: Path, options: ReadOptions) -> list[Variable]:
     found = []
     for name, fields, place in _named(_headers(path)):
         kind = fields["type"]
@@ -36,8 +38,18 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
     return found
 
 
+OCTAVE = Format(lambda probe: probe.start.startswith(b"# Created by Octave"), _variables)
+
+
 def _shape(fields: dict[str, str]) -> tuple[int, ...]:
-    return tuple(map(int, fields["sizes"].split() if "ndims" in fields else (fields["rows"], fields["columns"])))
+    return _sizes(fields, "sizes") if "ndims" in fields else _sizes(fields, "rows") + _sizes(fields, "columns")
+
+
+def _sizes(fields: dict[str, str], key: str) -> tuple[int, ...]:
+    sizes = fields.get(key, "").split()
+    if not sizes or not all(size.isascii() and size.isdigit() for size in sizes):
+        raise damaged(f"the size of {printable(fields['name'])} is not given")
+    return tuple(map(int, sizes))
 
 
 def _named(headers: Iterator[tuple[dict[str, str], int]]) -> Iterator[tuple[str, dict[str, str], int]]:
@@ -48,7 +60,7 @@ def _named(headers: Iterator[tuple[dict[str, str], int]]) -> Iterator[tuple[str,
         prefixes += [(prefix, left - 1)] * (left > 1)
         kind = fields.get("type", "").removeprefix("global ")
         name = None if prefix is None else prefix + fields["name"]
-        held = math.prod(_shape(fields)) if kind == "cell" else int(fields["length"]) if "struct" in kind else 0
+        held = math.prod(_shape(fields)) if kind == "cell" else _sizes(fields, "length")[0] if "struct" in kind else 0
         if held > 0:
             prefixes.append((f"{name}." if name and kind == "scalar struct" else None, held))
         if len(prefixes) > MOST_DEPTH or (name or "").count(".") > MOST_DEPTH:
@@ -84,7 +96,11 @@ def _numbers(
         file.seek(place)
         while lines := file.readlines(_BATCH_BYTES):
             own = list(takewhile(lambda line: not line.startswith(b"#"), lines))
-            spool.append(np.array(b"".join(own).replace(b"NA", b"nan").split(), bytes).astype(dtype))
+            try:
+                numbers = np.array(b"".join(own).replace(b"NA", b"nan").split(), bytes).astype(dtype)
+            except (ValueError, OverflowError):
+                raise damaged(f"the matrix at byte {place:,} holds something other than numbers") from None
+            spool.append(numbers)
             if len(own) < len(lines):
                 break
     if spool.size != math.prod(shape) * dtype.itemsize:

@@ -1,18 +1,25 @@
 """The names of cells and genes in AnnData (.h5ad) and 10x Genomics (.h5) files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from pcakit.errors import FileError
 from pcakit.formats.container import Variable
-from pcakit.formats.dataset import Dataset, Labels, unique_names
+from pcakit.formats.dataset import Dataset, Label, Labels, note, unique_names
 from pcakit.formats.options import ReadOptions
+from pcakit.formats.selection import in_order
+from pcakit.messages import listing, option
 
-Objects = dict[str, Any]
+if TYPE_CHECKING:
+    import h5py
+
+#: An HDF5 file's groups and datasets, by their paths.
+Objects: TypeAlias = "dict[str, h5py.HLObject]"
+_GENES = "Gene Expression"
 
 
 def annotated(variables: list[Variable], objects: Objects) -> list[Variable]:
@@ -28,7 +35,7 @@ def annotated(variables: list[Variable], objects: Objects) -> list[Variable]:
     return result
 
 
-def with_names(dataset: Dataset, cells: dict[str, Any], genes: Any | None) -> Dataset:
+def with_names(dataset: Dataset, cells: Mapping[str, Sequence[Label]], genes: Sequence[Label] | None) -> Dataset:
     if any(len(column) != dataset.shape[0] for column in cells.values()) or (
         genes is not None and len(genes) != dataset.shape[1]
     ):
@@ -37,35 +44,65 @@ def with_names(dataset: Dataset, cells: dict[str, Any], genes: Any | None) -> Da
     return replace(dataset, feature_names=names, labels=Labels.of(cells))
 
 
+def only_genes(dataset: Dataset, kinds: Sequence[Label], options: ReadOptions) -> Dataset:
+    """10x stores antibodies, guides and peaks beside the genes, and their counts are of another size."""
+    others = sorted({str(kind) for kind in kinds} - {_GENES})
+    chosen = options.columns is not None or options.expected
+    if chosen or not others or _GENES not in kinds or len(kinds) != dataset.shape[1]:
+        return dataset
+    said = note(f"Left out: the features of type {listing(others)}", f"{option('columns', '1-')} keeps them")
+    genes = in_order(dataset, np.flatnonzero([kind == _GENES for kind in kinds]))
+    return replace(genes, notes=(said, *dataset.notes))
+
+
 def _open_10x(
     open_plain: Callable[[ReadOptions], Dataset], group: str, objects: Objects, options: ReadOptions
 ) -> Dataset:
     genes = _column(f"{group}/features/name", objects) or _column(f"{group}/gene_names", objects)
-    dataset = with_names(open_plain(options), {"barcode": _column(f"{group}/barcodes", objects)}, genes)
-    return replace(dataset, notes=("10x stores genes × cells; the cells were taken as rows.",))
+    dataset = with_names(open_plain(options), {"barcode": _column(f"{group}/barcodes", objects) or []}, genes)
+    dataset = replace(dataset, notes=("10x stores genes × cells; the cells were taken as rows.",))
+    return only_genes(dataset, _column(f"{group}/features/feature_type", objects) or (), options)
 
 
 def _open_anndata(
     open_plain: Callable[[ReadOptions], Dataset], name: str, objects: Objects, options: ReadOptions
 ) -> Dataset:
     genes = None if name.startswith("obsm/") else _index("raw/var" if name == "raw/X" else "var", objects)
-    cells = {"cell": _index("obs", objects)}
-    for column in map(str, objects["obs"].attrs.get("column-order", ())):
+    obs, cells = objects["obs"], {}
+    for column in map(str, obs.attrs.get("column-order", _fields(obs)[1:])):
         values = _column(f"obs/{column}", objects)
-        if values and (isinstance(values[0], str) or column in options.wanted_labels):
+        if values and (any(isinstance(value, str) for value in values) or column in options.wanted_labels):
             cells[column] = values
-    return with_names(open_plain(options), {label: values for label, values in cells.items() if values}, genes)
+    if index := _index("obs", objects):
+        taken = obs.attrs.get("column-order", _fields(obs))
+        cells = {unique_names([*taken, "barcode" if "cell" in list(taken) else "cell"])[-1]: index} | cells
+    return with_names(open_plain(options), cells, genes)
 
 
-def _index(frame: str, objects: Objects) -> list[Any] | None:
-    return _column(f"{frame}/{objects[frame].attrs.get('_index')}", objects) if frame in objects else None
+def _fields(frame: "h5py.HLObject") -> tuple[str, ...]:
+    """The oldest files hold a frame as one array of records, whose first field is the index."""
+    return getattr(getattr(frame, "dtype", None), "names", None) or ()
 
 
-def _column(name: str, objects: Objects) -> list[Any] | None:
-    if f"{name}/codes" in objects:
-        categories = [*map(str, _column(f"{name}/categories", objects) or ()), ""]  # code −1 is a gap
-        return [categories[code] for code in objects[f"{name}/codes"][:]]
-    array: Any = objects.get(f"{name}/values", objects.get(name))
-    if len(getattr(array, "shape", None) or ()) != 1:
+def _index(frame: str, objects: Objects) -> list[Label] | None:
+    if frame not in objects:
         return None
-    return np.asarray(array.asstr("utf-8", "replace")[:] if array.dtype.kind in "SO" else array[:]).tolist()
+    return _column(f"{frame}/{(*_fields(objects[frame]), objects[frame].attrs.get('_index'))[0]}", objects)
+
+
+def _column(name: str, objects: Objects) -> list[Label] | None:
+    frame, _, key = name.rpartition("/")
+    array = objects.get(f"{name}/codes", objects.get(f"{name}/values", objects.get(name)))
+    if key in _fields(objects.get(frame)):
+        array = objects[frame][key]
+    if array is None or len(getattr(array, "shape", None) or ()) != 1:
+        return None
+    values = [v.decode(errors="replace") if isinstance(v, bytes) else v for v in array[:].tolist()]
+    # Each version of the format has had its own place for the names of categories.
+    for place in (f"{name}/categories", f"{frame}/__categories/{key}", f"uns/{key}_categories"):
+        if place in objects and array.dtype.kind == "i":
+            names: dict[Label, str] = dict(enumerate(map(str, _column(place, objects) or ())))
+            return [names.get(code, "") for code in values]  # code −1 is a gap
+    if f"{name}/mask" in objects:
+        return [None if gap else value for value, gap in zip(values, objects[f"{name}/mask"][:], strict=False)]
+    return values

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.container import Variable, array_variable
+from pcakit.formats.container import Format, Variable, array_variable
 from pcakit.formats.damage import require_bytes
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import RawMatrix
@@ -16,7 +16,7 @@ _CODINGS = {0x01: "i1", 0x02: "<i2", 0x04: "<i4", 0x14: "<f4"}
 _MOST_TAGS = 1000
 
 
-def variables(path: Path, options: ReadOptions) -> list[Variable]:
+def _variables(path: Path, options: ReadOptions) -> list[Variable]:
     with path.open("rb") as file:
         header = _header(file, path.stat().st_size)
         offset = file.tell()
@@ -29,6 +29,9 @@ def variables(path: Path, options: ReadOptions) -> list[Variable]:
     before = header.get(_TITLE_BYTES, 0) + header.get(_DATA_BYTES, 0)
     matrix = RawMatrix(path, offset + before, shape, dtype, stride=before + shape[1] * dtype.itemsize)
     return [array_variable("", shape, dtype, lambda *_: matrix)]
+
+
+TRS = Format(lambda probe: probe.suffix == ".trs", _variables)
 
 
 def _header(file: IO[bytes], size: int) -> dict[int, int]:

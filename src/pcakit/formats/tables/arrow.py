@@ -1,36 +1,56 @@
-"""Parquet and Feather. A column of equally long lists, as embeddings are stored, gives a column for each place."""
+"""Tables that pyarrow reads. A column of equally long lists, such as embeddings, gives a column for each place."""
+
+from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-import pyarrow as pa
 
 from pcakit.errors import DataError
-from pcakit.formats.cells import Cell
-from pcakit.formats.damage import reading
-from pcakit.formats.dataset import Dataset, Labels
+from pcakit.formats.cells import either_number
+from pcakit.formats.damage import Watched, damaged
+from pcakit.formats.dataset import Dataset, Label, Labels, unique_names
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.raw import Spool
-from pcakit.formats.tables.arrow_files import Feather, Parquet, flat, in_groups, is_list
-from pcakit.formats.tables.roles import assign_roles, counts_rows
+from pcakit.formats.tables.roles import assign_roles
 from pcakit.formats.tables.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 from pcakit.formats.views import joined
-from pcakit.kernels.host import DOUBLE
 from pcakit.passes.matrix import Matrix
 
-_BATCH_ENTRIES = 2**20
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+#: What a reader holds for an open column however short it is.
+LEAST_COLUMN_BYTES = 8000
+_GROUP_BYTES, _BATCH_ENTRIES = 2**26, 2**20
+Guard = Callable[[], AbstractContextManager[None]]
+
+
+class ArrowFile(Protocol):
+    schema: pa.Schema
+    names: list[str]
+    rows: int
+    #: The memory that each open column takes.
+    column_bytes: int
+
+    def batches(self, columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
+        """These columns from the start, in pieces of at most so many rows."""
+
+    def may_have_nulls(self, columns: Sequence[int]) -> bool: ...
 
 
 class _Columns:
     """The numeric columns of a file, as blocks of rows."""
 
-    def __init__(
-        self, file: Parquet | Feather, data: list[int], sample: dict[int, pa.Array], decimal: str | None
-    ) -> None:
+    def __init__(self, file: ArrowFile, data: list[int], sample: dict[int, pa.Array], decimal: str | None) -> None:
+        import pyarrow as pa
+
         self.file, self.data = file, data
         self.widths = {i: _width(sample[i]) for i in data}
         self.texts = {
@@ -39,7 +59,7 @@ class _Columns:
         types = {i: flat(sample[i]).type for i in data}
         exact = [i for i, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_boolean(kind)]
         dtypes = {_dtype(kind) for kind in set(types.values())}
-        self.dtype = DOUBLE if file.may_have_nulls(exact) else np.result_type(*dtypes)
+        self.dtype = np.dtype(float) if file.may_have_nulls(exact) else np.result_type(*dtypes)
         if self.dtype.kind == "f":
             self._refuse_rounding([i for i in exact if types[i].bit_width == 64])
 
@@ -73,8 +93,8 @@ class _Columns:
                     f"{self.widths[column]:,} numbers, as the first is. Remove the row."
                 )
         values = flat(array)
-        if values.null_count or pa.types.is_decimal(values.type):
-            values = values.cast(pa.float64(), safe=False)
+        if values.null_count or str(values.type).startswith("decimal"):
+            values = values.cast("float64", safe=False)
         return values.to_numpy(zero_copy_only=False).reshape(len(array), -1)
 
 
@@ -85,15 +105,15 @@ class _Sequential(Matrix):
     _block: np.ndarray
     _start: int
 
-    def __init__(self, path: Path, columns: _Columns) -> None:
-        self._path, self._columns = path, columns
+    def __init__(self, guard: Guard, columns: _Columns) -> None:
+        self._guard, self._columns = guard, columns
         self.shape = columns.file.rows, sum(columns.widths.values())
         self.dtype = columns.dtype
         self._lock = threading.Lock()
         self._rewind()
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
-        with reading(self._path), self._lock:
+        with self._guard(), self._lock:
             if rows.start < self._start:
                 self._rewind()
             pieces = []
@@ -103,15 +123,19 @@ class _Sequential(Matrix):
                     pieces.append(piece if piece.shape[1] == self.shape[1] else piece.copy())
                 if self._start + len(self._block) >= rows.stop:
                     return joined(pieces or [piece], 0)
-                self._start, self._block = self._start + len(self._block), next(self._blocks)
+                if (block := next(self._blocks, None)) is None:
+                    self._rewind()
+                    raise damaged("it has fewer rows than it claims")
+                self._start, self._block = self._start + len(self._block), block
 
     def _rewind(self) -> None:
         self._blocks = self._columns.blocks(self._columns.data)
         self._start, self._block = 0, np.empty((0, self.shape[1]), self.dtype)
 
 
-def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
-    file = Parquet(path) if parquet else Feather(path)
+def read_arrow(file: ArrowFile, path: Path | None, options: ReadOptions) -> Dataset:
+    """`path` is the file's, unless all of it is in memory."""
+    guard: Guard = nullcontext if path is None else Watched(path).reading
     if not file.rows:
         raise DataError("It has no rows.")
     names = file.names
@@ -123,36 +147,46 @@ def read_arrow(path: Path, options: ReadOptions, parquet: bool) -> Dataset:
     }
     labelling |= {name for name in from_pandas.get("index_columns", ()) if isinstance(name, str)}
     numeric = [name not in labelling and _holds_numbers(sample[i]) for i, name in enumerate(names)]
-    first = sample[0]
-    if numeric[0] and not is_list(first.type) and not _is_text(first.type):
-        first = next(file.batches([0], SAMPLE_ROWS))[0]
-        first_counts = counts_rows(np.array(first.to_pylist(), float), options)
-    else:
-        first_counts = False
-    if options.expected:
-        known = set(names)
-        options = replace(options, expected=list(dict.fromkeys(_list_name(name, known) for name in options.expected)))
-    lists = any(number and is_list(sample[i].type) for i, number in enumerate(numeric))
-    roles = assign_roles(names, numeric, options, first_counts, wide=lists)
+
+    @cache
+    def first_values(column: int) -> np.ndarray:
+        values = next(file.batches([column], SAMPLE_ROWS))[0]
+        if is_list(values.type):  # the rules ask only that it stands for several
+            return np.full((min(_width(sample[column]), 2), len(values)), np.nan)
+        return np.array([either_number(str(v)) if isinstance(v, str) else v for v in values.to_pylist()], float)
+
+    roles = assign_roles(names, numeric, options, first_values)
     columns = _Columns(file, roles.data, sample, options.decimal)
-    feature_names = tuple(
-        f"{name}[{place}]" if is_list(sample[i].type) else name
-        for i, name in zip(roles.data, roles.feature_names or (), strict=True)
-        for place in range(columns.widths[i])
-    )
 
-    def label_rows() -> Iterator[Sequence[Any]]:
-        with reading(path):
-            for arrays in file.batches(roles.labels, 2**14):
-                yield from zip(*(map(_label, array.to_pylist()) for array in arrays), strict=True)
+    def label_rows() -> Iterator[Sequence[Label]]:
+        batches = file.batches(roles.labels, 2**14)
+        while True:
+            with guard():
+                cells = [array.to_pylist() for array in next(batches, ())]
+            if not cells:
+                return
+            yield from zip(*(map(_label, column) for column in cells), strict=True)
 
-    dataset = roles.dataset(_matrix(path, columns, options), Labels(roles.label_names, label_rows))
-    return replace(dataset, feature_names=feature_names)
+    types = {name: sample[i].type for name, i in zip(roles.label_names, roles.labels, strict=True)}
+    labels = _range_index(from_pandas, file).beside(Labels(roles.label_names, label_rows, types))
+    lists = {i: columns.widths[i] for i in roles.data if is_list(sample[i].type)}
+    dataset = roles.dataset(_matrix(guard, columns, options), labels, lists=lists)
+    return replace(dataset, labels=replace(labels, names=unique_names(labels.names)))
 
 
-def _matrix(path: Path, columns: _Columns, options: ReadOptions) -> Matrix:
+def _range_index(from_pandas: dict, file: ArrowFile) -> Labels:
+    """pandas stores an evenly stepped index as its bounds alone. It is a label if it says more than the position."""
+    for index in from_pandas.get("index_columns", ()):
+        if isinstance(index, dict) and index.get("kind") == "range":
+            numbers = range(index["start"], index["stop"], index["step"])
+            if len(numbers) == file.rows and (index["name"] is not None or numbers != range(file.rows)):
+                return Labels((str(index["name"] or "label"),), partial(zip, numbers))
+    return Labels()
+
+
+def _matrix(guard: Guard, columns: _Columns, options: ReadOptions) -> Matrix:
     """The file itself where a pass can stream it, else a temporary copy."""
-    streamed = _Sequential(path, columns)
+    streamed = _Sequential(guard, columns)
     (rows, width), data = streamed.shape, columns.data
     column_bytes, budget = columns.file.column_bytes, options.budget
     by_columns = len(data) == width and (width > rows or width * column_bytes > budget.cap(2**31, 0.3))
@@ -169,8 +203,10 @@ def _matrix(path: Path, columns: _Columns, options: ReadOptions) -> Matrix:
     return spool.matrix((rows, width), columns.dtype, column_major=by_columns)
 
 
-def _sample(file: Parquet | Feather) -> dict[int, pa.Array]:
+def _sample(file: ArrowFile) -> dict[int, pa.Array]:
     """The first cells of the columns whose type does not say enough; no cells of the others."""
+    import pyarrow as pa
+
     types = file.schema.types
     empty = {kind: pa.nulls(0, kind) for kind in set(types)}
     sample = {i: empty[kind] for i, kind in enumerate(types)}
@@ -182,6 +218,8 @@ def _sample(file: Parquet | Feather) -> dict[int, pa.Array]:
 
 
 def _holds_numbers(sample: pa.Array) -> bool:
+    import pyarrow as pa
+
     if _is_text(sample.type):
         return TextNumbers.suits(sample.to_pylist())
     kind = flat(sample).type
@@ -198,7 +236,7 @@ def _ends(integers: pa.Array) -> list[int]:
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+    return str(kind) in ("string", "large_string", "string_view")
 
 
 def _width(sample: pa.Array) -> int:
@@ -206,14 +244,22 @@ def _width(sample: pa.Array) -> int:
 
 
 def _dtype(kind: pa.DataType) -> np.dtype:
-    return DOUBLE if _is_text(kind) or pa.types.is_decimal(kind) else np.dtype(kind.to_pandas_dtype())
+    return np.dtype(float if _is_text(kind) or str(kind).startswith("decimal") else kind.to_pandas_dtype())
 
 
-def _list_name(feature: str, names: set[str]) -> str:
-    """The column that a feature such as "embedding[7]" came from."""
-    stem = feature.rpartition("[")[0]
-    return stem if stem and stem in names and feature not in names else feature
-
-
-def _label(value: Any) -> Cell | None:
+def _label(value: object) -> Label:
     return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def in_groups(columns: Sequence[int], column_bytes: int, most: int = _GROUP_BYTES) -> list[Sequence[int]]:
+    """As many columns at a time as memory allows, since opening a file takes time for every column that it has."""
+    step = max(1, most // column_bytes)
+    return [columns[start : start + step] for start in range(0, len(columns), step)]
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return str(kind).startswith(("list<", "large_list<", "fixed_size_list<"))
+
+
+def flat(array: pa.Array) -> pa.Array:
+    return array.flatten() if is_list(array.type) else array

@@ -11,10 +11,12 @@ from itertools import pairwise
 from pcakit.errors import DataError, OptionError
 from pcakit.formats.cells import Cell, Kind, kind
 from pcakit.formats.tables.layout import Row
+from pcakit.messages import option
 
 SPACES = " "
 _NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES, "comma": ",", "semicolon": ";"}
+_QUOTED_LIST = re.compile(r'"\[[^"]*\]"')
 _DECLARED = re.compile(r'"?sep=(.)"?[ \r]*\n')
 #: Spaces also split labels into numbers ("Fiat 128"), so they must do this much better than a separator.
 _SPACES_HANDICAP = 0.26
@@ -69,10 +71,10 @@ def find_dialect(text: str, separator: str | None) -> Dialect:
     if separator is not None:
         separator = _SPELLED.get(separator.lower(), separator)
         if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
-            raise OptionError(f"separator must be one character, 'tab' or 'space', not {separator!r}.")
+            raise OptionError(f"{option('separator')} must be one character, 'tab' or 'space', not {separator!r}.")
     elif declared := _DECLARED.match(text):
         separator = declared[1]
-    lines = [line for line in text.split("\n") if line.strip()]
+    lines = [line for line in _QUOTED_LIST.sub("0", text).split("\n") if line.strip() and line[0] != "!"]
     lines = lines[len(lines) // 3 :][-_SAMPLE_LINES:]
     if separator is None:
         sample = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines)
@@ -93,7 +95,7 @@ def _merit(dialect: Dialect, sample: str) -> tuple[float, int]:
 
 def _gutters(text: str) -> tuple[int, ...]:
     """Positions that are blank on every line, where splitting at spaces would give rows of unequal length."""
-    lines = [line.rstrip() for line in text.split("\n")[:1000] if line.strip() and not line.startswith("#")]
+    lines = [line.rstrip() for line in text.split("\n")[:1000] if line.strip() and not line.startswith(tuple("#%!"))]
     numeric = [
         line
         for line in lines

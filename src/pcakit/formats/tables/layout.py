@@ -5,23 +5,25 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate, dropwhile
 from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.errors import DataError
-from pcakit.formats.cells import Cell, Kind, either_number, kind
+from pcakit.errors import DataError, UndecidedError
+from pcakit.formats.cells import MAYBE_SUMMARY, SUMMARY, Cell, Kind, either_number, kind
+from pcakit.formats.dataset import note
 from pcakit.formats.options import ReadOptions
-from pcakit.formats.tables.roles import is_count
-from pcakit.formats.tables.totals import MAYBE_SUMMARY, SUMMARY
-from pcakit.messages import listing
+from pcakit.formats.patterns import is_count, is_ordered, is_stepped
+from pcakit.messages import listing, option
 
 #: Words that stand for a value. A row of them is data gone wrong, not a row of units.
 _PLACEHOLDER = re.compile(r"[-–—.x*]{1,2}|n\.?[da]\.?|missing|err(or)?|#.+|[<>].+", re.IGNORECASE)
 #: A spreadsheet's error, a serial number or a colour.
 _NO_COMMENT = re.compile(r"#(N/A|[\w/]+[!?]|\d+|[0-9a-fA-F]{6})")
 #: A mark, a lead such as "Source:", or a sentence.
-_FOOTNOTE = re.compile(r"^[#*`]|^[^\d:]+:( |$)|^\D+：|([^\W\d]+,? ){3}")
+_FOOTNOTE = re.compile(r"^([#*`!%$\[]|\W\W|(end|eof)\b)|^[^\d:]+:( |$)|^\D+：|([^\W\d]+,? ){3}", re.IGNORECASE)
+_DASHES = re.compile(r"[-–—=_:+ ]*")
 #: So many numbers in order are no accident.
 _ORDERED_RUN = 8
 
@@ -48,12 +50,20 @@ class Row:
     @property
     def is_comment(self) -> bool:
         first = self.cells[0]
-        return isinstance(first, str) and first.startswith("#") and not _NO_COMMENT.fullmatch(first)
+        if not (isinstance(first, str) and first.startswith(("#", "!", "%"))):
+            return False
+        # Names also start with a per cent sign.
+        named = first.startswith("%") and first.strip("%") and self.filled > 1 and first[1] not in " %"
+        return not named and not _NO_COMMENT.fullmatch(first)
 
     @property
     def is_remark(self) -> bool:
-        """A comment that cannot be a row whose label starts with #."""
-        return self.is_comment and (self.cells[0] == "#" or self.filled == 1)
+        """A comment that cannot be a row whose label starts with such a mark."""
+        if not self.is_comment:
+            return False
+        first = str(self.cells[0])
+        prose = first.startswith("%") and 2 * self.kinds.count(Kind.WORD) > self.filled
+        return first in ("#", "%") or first.startswith("!") or self.filled == 1 or prose
 
 
 class Layout(NamedTuple):
@@ -71,10 +81,10 @@ class _Shape:
     """What the rows of data look like, judged from the later rows that are rich in numbers."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        counts = [row.kinds.count(Kind.NUMBER) for row in rows]
+        counts = [0 if row.is_remark else row.kinds.count(Kind.NUMBER) for row in rows]
         most = max(counts, default=0)
         if not most:
-            raise DataError("It holds no table of numbers. If it should, check separator= (--separator).")
+            raise DataError(f"It holds no table of numbers. If it should, name its {option('separator')} character.")
         rich = [row for row, count in zip(rows, counts, strict=True) if 2 * count >= most]
         later = rich[len(rich) // 3 :]
         length = Counter(len(row.cells) for row in later).most_common(1)[0][0]
@@ -112,42 +122,83 @@ def find_layout(rows: Sequence[Row], options: ReadOptions, noun: str) -> Layout:
         start = next(i for i, row in enumerate(rows) if i == first_data or not _is_title(row, shape))
     else:
         start = header + 1
+        first_data = next((i for i in range(start, len(rows)) if shape.is_data(rows[i])), first_data)
         while start < first_data and _is_units(rows[start], shape):
             start += 1
         if start < first_data and _names_the_index(rows[start], rows[:start][-2:], shape):
             start += 1
 
-    notes = (
-        [f"It has no header: {noun} {rows[start].number} is data (--header says otherwise)."] if header is None else []
-    )
-    if header is not None:
-        notes.append(f"The header is {noun} {rows[header].number} (--no-header and --skip say otherwise).")
+    notes: list[str] = []
     if skipped := [row.number for i, row in enumerate(rows[:start]) if i != header]:
         notes.append(f"Skipped as titles or units: {noun} {listing(skipped)}.")
     if header is None:
-        return Layout(None, shape.width, start, notes)
+        fact = f"It has no header: {noun} {rows[start].number} is data"
+        return Layout(None, shape.width, start, [*notes, note(fact, f"{option('header', True)} says otherwise", True)])
+    could_be_data = shape.is_data(rows[header])
+    remedy = f"{option('header', False)} says otherwise" if could_be_data else f"{option('skip')} passes over lines"
+    notes.append(note(f"The header is {noun} {rows[header].number}", remedy, routine=True))
     names = _names(rows[header], shape, noun)
+    above = rows[header - 1] if header and rows[header - 1].number == rows[header].number - 1 else None
+    names = _completed(names, above, rows[header + 1] if header + 1 < start else None, shape)
     return Layout(names, len(names), start, notes, rows[header + 1 : start])
+
+
+def _completed(names: list[str], above: Row | None, below: Row | None, shape: _Shape) -> list[str]:
+    """A header whose names have gaps or repeats, joined with the row of group headings or of names beside it."""
+
+    def cells(row: Row | None) -> list[str]:
+        fits = row and not row.is_comment and row.filled > 1 and len(row.cells) >= len(names) >= row.extent
+        return [name_of(cell) for cell in row.cells[: len(names)]] if row and fits else []
+
+    def suffice(some: Sequence[str]) -> bool:
+        needed = list(dropwhile(lambda name: not name, (some[i] for i in shape.numeric if i < len(some))))
+        return all(needed) and len(set(needed)) == len(needed)
+
+    if not suffice(names):
+        for upper, lower in ((names, cells(below)), (cells(above), names)):
+            if upper and lower:
+                groups = accumulate(upper, _or_last)
+                # A merged heading stands in its first cell only.
+                both = [
+                    f"{group} {name}".strip() if name else own
+                    for group, own, name in zip(groups, upper, lower, strict=True)
+                ]
+                if suffice(both):
+                    return both
+    # A cell that is merged down over both rows leaves the lower one blank. A title does not reach so far across.
+    if above and (upper := cells(above)) and 2 * above.extent > len(names) and not upper[0].endswith((":", "：")):
+        return [name or own for name, own in zip(names, upper, strict=True)]
+    return names
+
+
+def _or_last(last: str, name: str) -> str:
+    return name or last
 
 
 def without_footer(rows: list[Row], options: ReadOptions, noun: str) -> tuple[list[Row], list[str]]:
     """The last rows of a table, less any footnotes and totals, and a note of those."""
     end = len(rows)
-    usual = Counter(len(row.cells) for row in rows[-40:] if Kind.NUMBER in row.kinds).most_common(1)
-    while options.footer and usual and end > 1 and _is_prose(rows[end - 1], usual[0][0]):
+    usual = Counter(len(row.cells) for row in rows[-40:] if Kind.NUMBER in row.kinds and not row.is_remark).most_common(
+        1
+    )
+    while usual and end > 1 and _is_prose(rows[end - 1], usual[0][0]):
         end -= 1
     # A lone word may also be the label of a row that was cut short, so a footnote must stand apart or look like one.
     while end < len(rows) and not _starts_footnotes(rows[end], rows[end - 1]):
         end += 1
+    footnotes = end
     if options.footer:
         end = _start_of_summary(rows[:end])
     skipped = [row.number for row in rows[end:]]
-    notes = [f"Skipped as totals or footnotes: {noun} {listing(skipped)} (--no-footer keeps them)."] if skipped else []
-    return rows[:end], notes
+    fact = f"Skipped as totals or footnotes: {noun} {listing(skipped)}"
+    remedy = f"{option('footer', False)} keeps the totals" if end < footnotes else ""
+    return rows[:end], [note(fact, remedy)] if skipped else []
 
 
 def _is_prose(row: Row, usual_length: int) -> bool:
     kinds = [kind for kind in row.kinds if kind is not Kind.BLANK]
+    if row.is_remark:
+        return True
     if len(row.cells) == usual_length:
         return set(kinds) == {Kind.WORD} and (
             len(kinds) == 1 or not any(map(_PLACEHOLDER.fullmatch, map(str, row.cells)))
@@ -156,7 +207,10 @@ def _is_prose(row: Row, usual_length: int) -> bool:
 
 
 def _starts_footnotes(row: Row, before: Row) -> bool:
-    return _stands_apart(row, before) or bool(_FOOTNOTE.search(" ".join(str(cell) for cell in row.cells if cell != "")))
+    text = " ".join(str(cell) for cell in row.cells if cell != "")
+    # Several words, or a word where the rows have no labels, are not the start of a row.
+    words = len(row.cells) < len(before.cells) and (" " in text or before.kinds[0] is Kind.NUMBER)
+    return _stands_apart(row, before) or bool(_FOOTNOTE.search(text)) or (words and Kind.NUMBER not in row.kinds)
 
 
 def _stands_apart(row: Row, before: Row) -> bool:
@@ -191,9 +245,11 @@ def _is_title(row: Row, shape: _Shape) -> bool:
 
 def _is_units(row: Row, shape: _Shape) -> bool:
     words = [str(row.cells[i]) for i in shape.numeric if row.kinds[i : i + 1] == [Kind.WORD]]
-    if row.is_comment:
+    if row.is_comment or all(_DASHES.fullmatch(str(cell)) for cell in row.cells):
         return True
-    return len(shape.numeric) > 1 and not shape.count(row, Kind.NUMBER) and not all(map(_PLACEHOLDER.fullmatch, words))
+    telling = sum(not _PLACEHOLDER.fullmatch(word) for word in words)
+    marks = len(row.cells) < shape.width - 1 and Kind.NUMBER not in row.kinds and not words and len(shape.numeric) > 2
+    return len(shape.numeric) > 1 and (marks or telling >= max(1, 3 * shape.count(row, Kind.NUMBER)))
 
 
 def _names_the_index(row: Row, above: Sequence[Row], shape: _Shape) -> bool:
@@ -221,7 +277,12 @@ def _header_index(rows: Sequence[Row], first_data: int, shape: _Shape, options: 
         return next_to_data, not row.is_comment and row.extent <= shape.width, len(set(row.cells) - {""}), -i
 
     if wordy := [i for i in candidates if i < first_data and is_wordy(rows[i])]:
-        return max(wordy, key=merit)
+        best = max(wordy, key=merit)
+        # Above a row that repeats a unit or a type stand the names, though they may be numbers.
+        own, above = (len(set(rows[i].cells) - {""}) for i in (best, best - 1))
+        adjacent = best - 1 in candidates and rows[best - 1].number == rows[best].number - 1
+        repeats = 2 * own <= rows[best].filled + 1 and above >= max(own + 1, shape.filled - 1)
+        return best - 1 if adjacent and repeats and not rows[best - 1].is_comment else best
     for i in candidates:
         if not rows[i].is_comment and (options.header or _numbers_are_header(rows[i], rows[i + 1 :], shape, noun)):
             return i
@@ -246,9 +307,9 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
         apart = len(below) >= 3 and outside > 0.5
         whole = bool((first % 1 == 0).all())
         whole_above_fractions = whole and np.mean(below % 1 > 0) > 0.5
-        ordered = len(first) >= 2 and bool(_is_ordered(first))
-        stepped = len(first) >= 3 and bool(_is_stepped(first)) and np.mean(_is_stepped(below)) < 0.5
-        long_run = ordered and len(first) >= _ORDERED_RUN and np.mean(_is_ordered(below)) < 0.2
+        ordered = len(first) >= 2 and bool(is_ordered(first))
+        stepped = len(first) >= 3 and bool(is_stepped(first)) and np.mean(is_stepped(below)) < 0.5
+        long_run = ordered and len(first) >= _ORDERED_RUN and np.mean(is_ordered(below)) < 0.2
     counting = len(first) >= 2 and is_count(first)
     words = shape.count(row, Kind.WORD)
     named = words > 0 or kinds[0] is Kind.BLANK
@@ -270,9 +331,9 @@ def _numbers_are_header(row: Row, body: Sequence[Row], shape: _Shape, noun: str)
         or (from_zero and whole_above_fractions and len(below) > 3)
         or (ordered and apart and whole and (labelled or whole_above_fractions))
     ):
-        raise DataError(
+        raise UndecidedError(
             f"The numbers of {noun} {row.number} ({listing([name_of(cell) for cell in row.cells], 5)}) may be a header "
-            "or data. Say which with header= (--header or --no-header)."
+            f"or data. Say which with {option('header', True)} or {option('header', False)}."
         )
     return False
 
@@ -287,19 +348,9 @@ def _are_years(values: np.ndarray) -> np.ndarray | np.bool_:
     return ((values >= 1900) & (values <= 2100)).all(axis=-1)
 
 
-def _is_ordered(values: np.ndarray) -> np.ndarray | np.bool_:
-    steps = np.diff(values)
-    return (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)
-
-
-def _is_stepped(values: np.ndarray) -> np.ndarray:
-    steps = np.diff(values)
-    return _is_ordered(values) & (np.ptp(steps, axis=-1) <= 0.01 * np.abs(steps).max(axis=-1))
-
-
 def _uncommented(row: Row, shape: _Shape) -> list[Cell]:
     """numpy.savetxt writes its header as a comment."""
-    if not row.is_comment:
+    if not row.is_comment or (str(row.cells[0])[0] == "%" and row.cells[0] != "%"):
         return row.cells[: row.extent]
     first = str(row.cells[0])[1:].strip()
     return ([first] if first or row.extent <= shape.width else []) + row.cells[1 : row.extent]
@@ -312,7 +363,7 @@ def _names(row: Row, shape: _Shape, noun: str) -> list[str]:
         if fractions:
             raise DataError(
                 f"The header on {noun} {row.number} has {len(row.cells):,} cells, but the rows below it have "
-                f"{shape.width:,}. Complete the header, or check separator= (--separator)."
+                f"{shape.width:,}. Complete the header, or name the right {option('separator')} character."
             )
         names.insert(0, "")
     return names + [""] * (shape.width - len(names))

@@ -1,33 +1,33 @@
 """Rows of cells, from text or a workbook, into a matrix and its labels."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import Any, NamedTuple
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.errors import DataError
-from pcakit.formats.cells import Kind, either_number, holds_numbers, is_percentage, number_style
-from pcakit.formats.dataset import Dataset, Labels, LabelSpool
-from pcakit.formats.options import ReadOptions
+from pcakit.errors import DataError, UndecidedError
+from pcakit.formats.cells import Cell, Kind, either_number, holds_numbers, is_percentage, kind, list_items, number_style
+from pcakit.formats.dataset import Dataset, Label, Labels, note
+from pcakit.formats.options import ReadOptions, spelled
 from pcakit.formats.raw import Spool
 from pcakit.formats.tables.layout import Row, find_layout, name_of
-from pcakit.formats.tables.roles import assign_roles, counts_rows, stray_word
-from pcakit.formats.tables.totals import MOST_SEARCHED_CELLS, refuse_sums
-from pcakit.kernels.host import DOUBLE
-from pcakit.messages import counted, listing
+from pcakit.formats.tables.roles import assign_roles, stray_word
+from pcakit.messages import counted, listing, option
 
 #: The layout and the columns' kinds are judged from the first rows: this many cells, or this many rows if more.
 _HEAD_CELLS, _HEAD_ROWS = 20_000, 8
-#: The first subtotal is looked for in so many rows.
-_LABELLED_ROWS = 2000
+#: Shorter lists in text, such as a pair of coordinates, are labels.
+_LEAST_LIST = 3
 
 
 class Batch(NamedTuple):
     numbers: np.ndarray
-    labels: Sequence[Sequence[Any]]
+    labels: Sequence[Sequence[str]]
 
 
 def take_head(rows: Iterator[Row]) -> list[Row]:
@@ -36,6 +36,8 @@ def take_head(rows: Iterator[Row]) -> list[Row]:
     cells = widest = wide_rows = 0
     for row in rows:
         head.append(row)
+        if row.is_remark:
+            continue
         cells += row.filled
         wide_rows = 1 if row.filled > 2 * widest else wide_rows + 1
         widest = max(widest, row.filled)
@@ -58,24 +60,44 @@ class Table:
         sample = list(zip(*((row.cells + [""] * self.width)[: self.width] for row in body), strict=True))
         # Blank columns are not counted, so that they do not change what "column 3" means.
         places = [i for i in range(self.width) if (layout.names and layout.names[i]) or set(sample[i]) != {""}]
-        numeric = [holds_numbers(sample[i]) for i in places]
-        first = np.array([either_number(cell) for cell in sample[places[0]]], float)
-        first_counts = numeric[0] and counts_rows(first, options)
+        self.notes = layout.notes
+        self.blank = sorted(set(range(self.width)).difference(places))
+        if beside := 0 if layout.names else _columns_of_remarks(sample, self.blank):
+            places = [i for i in places if i > beside]
+            self.notes.insert(0, f"Ignored: the remarks in the {counted(beside, 'column')} to the left of the table.")
         names = layout.names and [layout.names[i] for i in places]
-        self.roles = assign_roles(names, numeric, options, first_counts)
+        lengths = [_list_length(sample[i]) if names else 0 for i in places]
+        numeric = [bool(length) or holds_numbers(sample[i]) for i, length in zip(places, lengths, strict=True)]
+
+        @cache
+        def first_values(column: int) -> np.ndarray:
+            values = np.array([either_number(cell) for cell in sample[places[column]]], float)
+            return np.array([values, values]) if lengths[column] else values
+
+        below = (row.cells + [""] * self.width for row in layout.subheaders if not row.is_comment)
+        marks = [[str(cells[i]) for i in places] for cells in below]
+        self.roles = assign_roles(names, numeric, options, first_values, marks)
+        #: The length of the lists in each data column that holds them.
+        self.lists = {i: lengths[i] for i in self.roles.data if lengths[i]}
+        if 0 < len(self.lists) < len(self.roles.data) and options.columns is None and not options.for_model:
+            every = self.roles.all_names
+            raise UndecidedError(
+                f"Column {listing([every[i] for i in self.lists])} holds lists, and others hold single numbers. "
+                f"Analyse the lists with {option('columns', spelled(self.lists, every))}, or the others with "
+                f"{option('columns', spelled([i for i in self.roles.data if i not in self.lists], every))}."
+            )
 
         self.data = [places[i] for i in self.roles.data]
         self.labels = [places[i] for i in self.roles.labels]
         self._numeric_labels = [numeric[i] for i in self.roles.labels]
-        self.blank = sorted(set(range(self.width)).difference(places))
+        self._columns = sum(self.lists.get(i, 1) for i in self.roles.data)
         self.style = number_style((sample[i] for i in self.data), options.decimal, separator)
         #: The positions among the data of the columns that are written in per cent.
         self.percentages = [position for position, i in enumerate(self.data) if any(map(is_percentage, sample[i]))]
-        self.notes = layout.notes
         if self.style.decimal == "," and options.decimal is None:
-            self.notes.append("The decimal mark is a comma (--decimal says otherwise).")
+            self.notes.append(note("The decimal mark is a comma", f"{option('decimal')} says otherwise", True))
         elif separator == ";" and not self.style.certain:
-            self.notes.append("A point is taken as the decimal mark (--decimal says otherwise).")
+            self.notes.append(note("A point is taken as the decimal mark", f"{option('decimal')} says otherwise"))
         self._subheaders = {
             str(row.cells[0]): [name_of(row.cells[i]) for i in self.data]
             for row in layout.subheaders
@@ -83,20 +105,22 @@ class Table:
         }
         self._rows_with_notes: list[int] = []
         self._numbers = Spool(options.budget)
-        self._label_spool = LabelSpool(self.roles.label_names)
+        # Labels wait as JSON, a batch at a time.
+        self._labels, self._label_ends = Spool(options.budget, most=2**23), [0]
         self._rows = 0
-        self._may_hide_sums = options.footer and options.rows is None and not options.transpose
 
     def convert(self, rows: Sequence[Row]) -> Batch:
         rows = [row for row in rows if row.number >= self.first_row and not row.is_remark]
-        numbers = np.empty((len(rows), len(self.data)))
+        numbers = np.empty((len(rows), self._columns))
         for row, out in zip(rows, numbers, strict=True):
             self._check_length(row)
-            values = self.style.parse_all([row.cells[i] for i in self.data])
+            cells = self._spread(row) if self.lists else [row.cells[i] for i in self.data]
+            values = self.style.parse_all(cells)
             if None in values:
-                raise self._stray(row, values.index(None))
+                sources = np.repeat(range(len(self.data)), [self.lists.get(i, 1) for i in self.roles.data])
+                raise self._stray(row, int(sources[values.index(None)]))
             out[:] = values
-            for position in self.percentages:
+            for position in () if self.lists else self.percentages:
                 # A share such as 0.15 stands beside 12% where a spreadsheet's cell lacks the format.
                 if abs(out[position]) > 1 and not is_percentage(cell := row.cells[self.data[position]]):
                     raise DataError(
@@ -107,24 +131,45 @@ class Table:
 
     def append(self, batch: Batch) -> None:
         self._numbers.append(batch.numbers)
-        labels = batch.labels
+        labels: Sequence[Sequence[Label]] = batch.labels
         if any(self._numeric_labels):
             kinds = self._numeric_labels
-            labels = [[self._as_number(c) if n else c for c, n in zip(row, kinds, strict=True)] for row in labels]
-        self._label_spool.append(labels)
+            labels = [[self._as_number(c) if n else c for c, n in zip(row, kinds, strict=True)] for row in batch.labels]
+        if self.labels:
+            self._labels.append(json.dumps(labels).encode())
+            self._label_ends.append(self._labels.size)
         self._rows += len(batch.numbers)
 
     def finish(self, notes: Sequence[str]) -> Dataset:
-        matrix = self._numbers.matrix((self._rows, len(self.data)), DOUBLE)
-        labels = self._label_spool.finish()
-        if self._may_hide_sums and self._rows * len(self.data) <= MOST_SEARCHED_CELLS:
-            refuse_sums(matrix.whole(), islice(labels.rows(), _LABELLED_ROWS))
+        matrix = self._numbers.matrix((self._rows, self._columns), np.dtype(float))
+        text, ends = self._labels.matrix((1, self._labels.size), np.dtype(np.uint8)), self._label_ends
+
+        def label_rows() -> Iterator[Sequence[Label]]:
+            for start, stop in pairwise(ends):
+                yield from json.loads(text.read(slice(0, 1), slice(start, stop)).tobytes())
+
         if beside := sorted(self._rows_with_notes):
             self.notes.append(f"Ignored: what stands beside the table in {self.noun} {listing(beside)}.")
-        dataset = self.roles.dataset(matrix, labels, (*notes, *self.notes))
+        dataset = self.roles.dataset(
+            matrix, Labels(self.roles.label_names, label_rows), (*self.notes, *notes), self.lists
+        )
         return replace(dataset, column_labels=Labels.of(self._subheaders))
 
-    def _as_number(self, text: str) -> str | float | None:
+    def _spread(self, row: Row) -> list[Cell]:
+        """The row's data, with each list in as many cells."""
+        cells: list[Cell] = []
+        for position, (column, place) in enumerate(zip(self.roles.data, self.data, strict=True)):
+            cell, length = row.cells[place], self.lists.get(column, 1)
+            items = [cell] * length if column not in self.lists or cell == "" else [*list_items(cell)]
+            if len(items) != length:
+                raise DataError(
+                    f"{self.noun.capitalize()} {row.number} of column {self._name(position)!r} is not a list of "
+                    f"{length:,} numbers, as the first is. Mend that {self.noun}."
+                )
+            cells += items
+        return cells
+
+    def _as_number(self, text: str) -> Label:
         """A cell of a numeric label. Serial numbers that would lose zeros or digits stay text."""
         number = self.style.parse(text)
         if number is None or (text.isdigit() and text != f"{number:.15g}"):
@@ -143,7 +188,7 @@ class Table:
             raise DataError(
                 f"{self.noun.capitalize()} {row.number} has {counted(length, 'cell')}, but the table has "
                 f"{self.width:,} columns. Mend that {self.noun}"
-                + (", or check separator= (--separator)." if self.noun == "line" else ".")
+                + (f", or name the right {option('separator')} character." if self.noun == "line" else ".")
             )
         for i in self.blank:
             if cells[i] != "":
@@ -160,7 +205,25 @@ class Table:
         place = self.data[position]
         error = stray_word(row.cells[place], f"{self.noun} {row.number}", self._name(position))
         if either_number(row.cells[place]) is not None:
-            return DataError(f"{error} If its decimal mark is the file's, name that with --decimal.")
+            return DataError(f"{error} If its decimal mark is the file's, name that with {option('decimal')}.")
         if row.number == self.first_row:
-            return DataError(f"{error} If the {self.noun} is a header or a title, use --header or --skip.")
+            return DataError(
+                f"{error} If the {self.noun} is a header or a title, use {option('header', True)} or {option('skip')}."
+            )
         return error
+
+
+def _list_length(column: Sequence[Cell]) -> int:
+    """Of a column of equally long lists of numbers; else 0."""
+    first = list_items(next((cell for cell in column if cell != ""), ""))
+    if len(first) < _LEAST_LIST or Kind.WORD in map(kind, first):
+        return 0
+    alike = sum(cell == "" or len(list_items(cell)) == len(first) for cell in column)
+    return len(first) if alike >= 0.9 * len(column) else 0
+
+
+def _columns_of_remarks(columns: Sequence[Sequence[Cell]], blank: Sequence[int]) -> int:
+    """How many columns hold a short list of settings, with a blank column between them and the table."""
+    gap = next((place for place in blank if 0 < place < len(columns) - 1), 0)
+    short = all(2 * column.count("") > len(column) for column in columns[:gap])
+    return gap if short and any(kind(cell) is Kind.WORD for column in columns[:gap] for cell in column) else 0

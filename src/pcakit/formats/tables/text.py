@@ -8,19 +8,20 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import chardet
 import numpy as np
 
 from pcakit.errors import DataError, FileError
 from pcakit.formats.cells import MISSING
+from pcakit.formats.container import Format, one_table
 from pcakit.formats.damage import reading
-from pcakit.formats.dataset import Dataset
+from pcakit.formats.dataset import Dataset, note
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.streams import is_gzipped, open_bytes
 from pcakit.formats.tables.dialect import SPACES, Dialect, find_dialect
 from pcakit.formats.tables.layout import without_footer
 from pcakit.formats.tables.table import Batch, Table, take_head
 from pcakit.kernels import threads
+from pcakit.messages import option
 
 #: The longest line, in characters: room for three million numbers.
 MOST_LINE = 2**26
@@ -29,9 +30,7 @@ _BLOCK, _HEAD_BLOCK, _HEAD_LINES, _TAIL_LINES = 2**22, 2**18, 12, 20
 _CHARACTER_BYTES = 14
 #: pyarrow holds this much for each column of a block. Past the total it is also slower than splitting in Python.
 _ARROW_COLUMN_BYTES, _ARROW_BYTES = 8000, 80e6
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5", "cp932", "cp949")
-_CODE_PAGES = ("cp1250", "cp1251", "cp1252")
-_NOT_TEXT = "It is neither text nor a format that pcakit reads. If it is text, name its --encoding."
+_NOT_TEXT = "It is neither text nor a format that pcakit reads. Export it as CSV from the program that made it."
 
 
 class _Piece(NamedTuple):
@@ -42,16 +41,18 @@ class _Piece(NamedTuple):
     is_last: bool
 
 
-def read_text(path: Path, options: ReadOptions) -> Dataset:
+def _read(path: Path, options: ReadOptions) -> Dataset:
     encoding = options.encoding or _encoding(path)
+    # This form of UTF-8 drops a byte-order mark, if there is one.
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     size = None if is_gzipped(path) else path.stat().st_size
-    with open_bytes(path) as file, io.TextIOWrapper(file, encoding) as characters:
+    with open_bytes(path) as file, io.TextIOWrapper(file, codec) as characters:
         pieces = _pieces(characters, options.budget.cap(_BLOCK, 0.01), options.skip)
         first = next(pieces)
         if "\0" in first.text:
             raise FileError(_NOT_TEXT)
         held = _CHARACTER_BYTES * (len(first.text) - 2 * _HEAD_BLOCK)
-        options.budget.require(held, "Reading lines this long", "Raise memory (--memory), or save the matrix as .npy.")
+        options.budget.require(held, "Reading lines this long", f"Raise {option('memory')} or save the matrix as .npy.")
         dialect = find_dialect(first.text, options.separator)
         rows = list(dialect.rows(first.text, first.first_line))
         rows, footer = without_footer(rows, options, "line") if first.is_last else (rows, [])
@@ -70,22 +71,28 @@ def read_text(path: Path, options: ReadOptions) -> Dataset:
 
         if not first.is_last:
             threads.in_order(partial(_parse, dialect, table, options), pieces, collect, min(threads.allowed(), 4))
-    return table.finish([f"Text in {encoding}, separated by {dialect} (--encoding, --separator).", *footer])
+    remedy = f"{option('encoding')} and {option('separator')} say otherwise"
+    return table.finish([*footer, note(f"Text in {encoding}, separated by {dialect}", remedy, routine=True)])
+
+
+TEXT = Format(lambda _: True, one_table(_read), is_text=True)
 
 
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank, of a file with one label on each."""
-    with reading(path):
-        lines = path.read_text(_encoding(path)).removeprefix(codecs.BOM_UTF8.decode()).splitlines()
+    with reading(path, (UnicodeError,)):
+        lines = path.read_text(_encoding(path)).splitlines()
     return [line.strip() for line in lines if line.strip()]
 
 
 def _encoding(path: Path) -> str:
+    import chardet
+
     with open_bytes(path) as file:
         head = file.read(_BLOCK) + file.readline(_BLOCK)
     # Lines of digits would drown the few words that show the encoding. UTF-16, with its NULs, has no such lines.
     words = head if b"\0" in head else b"\n".join(line for line in head.splitlines() if not line.isascii())
-    if not (encoding := chardet.detect(words, include_encodings=_ENCODINGS + _CODE_PAGES)["encoding"]):
+    if not (encoding := chardet.detect(words, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]):
         raise FileError(_NOT_TEXT)
     return encoding
 
@@ -114,7 +121,7 @@ def _pieces(file: IO[str], size: int, skip: int) -> Iterator[_Piece]:
     try:
         while number <= skip and line():
             number += 1
-        text = block(_HEAD_BLOCK, _HEAD_LINES).removeprefix(codecs.BOM_UTF8.decode())
+        text = block(_HEAD_BLOCK, _HEAD_LINES)
         while True:
             following = block(size, 0)
             if len(following) < min(size, _HEAD_BLOCK):  # the end, where footnotes must be seen with the rows above
@@ -127,7 +134,7 @@ def _pieces(file: IO[str], size: int, skip: int) -> Iterator[_Piece]:
     except UnicodeError as error:
         raise FileError(
             f"Some text at or after line {number:,} is not {getattr(error, 'encoding', 'readable')}. "
-            "Name the file's encoding with encoding= (--encoding gbk, --encoding cp1252)."
+            f"Name the file's encoding, as in {option('encoding', 'gbk')} or {option('encoding', 'cp1252')}."
         ) from None
 
 
@@ -152,7 +159,9 @@ def _parse_tidy(dialect: Dialect, table: Table, text: str) -> Batch | None:
     import pyarrow as pa
     import pyarrow.csv
 
-    if dialect.gutters or table.percentages or not text or text.isspace():
+    if dialect.gutters or table.percentages or table.lists or not text or text.isspace():
+        return None
+    if any(text.startswith(mark) or (mark in text and f"\n{mark}" in text) for mark in "!%"):  # comments
         return None
     if dialect.separator == SPACES:
         text = "\n".join(" ".join(line.split()) for line in text.split("\n"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from numbers import Number
-from typing import Any
 
 import numpy as np
 
@@ -17,16 +16,16 @@ SAMPLE_ROWS = 1000
 class TextNumbers:
     """Numbers held as text, as they are once a word has strayed in."""
 
-    def __init__(self, name: str, sample: Sequence[Any], decimal: str | None = None) -> None:
+    def __init__(self, name: str, sample: Sequence[object], decimal: str | None = None) -> None:
         self._name = name
         self._style = number_style([_cells(sample)], decimal, None)
 
     @staticmethod
-    def suits(sample: Sequence[Any]) -> bool:
+    def suits(sample: Sequence[object]) -> bool:
         cells = _cells(sample)
         return holds_numbers(cells) and any(kind(cell) is Kind.NUMBER for cell in cells)
 
-    def parse(self, values: Sequence[Any], rows_before: int = 0) -> np.ndarray:
+    def parse(self, values: Sequence[object], rows_before: int = 0) -> np.ndarray:
         numbers = [self._style.parse(cell) for cell in _cells(values)]
         if None in numbers:
             row = numbers.index(None)
@@ -43,7 +42,7 @@ def refuse_rounding(name: str, low: int, high: int) -> None:
         )
 
 
-def _cells(values: Sequence[Any]) -> list[Cell]:
+def _cells(values: Sequence[object]) -> list[Cell]:
     return [
         float(value) if isinstance(value, Number) and not isinstance(value, complex) else str(value).strip()  # type: ignore[arg-type]
         for value in values

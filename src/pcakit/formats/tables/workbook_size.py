@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pcakit.errors import FileError
+from pcakit.formats.tables.formulas import column_number
 from pcakit.kernels.memory import Budget
 
 #: The most that a workbook may unpack to: about 50 million cells.
@@ -50,7 +51,7 @@ def _xlsx_extent(archive: zipfile.ZipFile, member: str) -> tuple[int, int]:
                 rows = max(rows, *map(int, set(numbers)))
                 letters = max(letters, *set(columns), key=lambda name: (len(name), name))
             carried = data[-200:]
-    return rows, sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+    return rows, column_number(letters)
 
 
 def _ods_extents(content: bytes) -> Iterator[tuple[int, int]]:

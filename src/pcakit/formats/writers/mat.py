@@ -7,9 +7,9 @@ of text are appended here in UTF-16, as MATLAB itself stores them.
 import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pcakit.formats.dataset import Labels
 from pcakit.formats.writers.result import label_text
@@ -18,11 +18,11 @@ _INT8, _INT32, _UINT32, _MATRIX, _UTF16, _UTF32 = 1, 5, 6, 14, 17, 18
 _CELL_CLASS, _CHAR_CLASS = 1, 4
 
 
-def write_mat(path: Path, variables: Mapping[str, Any]) -> None:
+def write_mat(path: Path, variables: Mapping[str, ArrayLike]) -> None:
     """Arrays of objects become cell arrays of text."""
     import scipy.io
 
-    texts = {name: value for name, value in variables.items() if np.asarray(value).dtype == object}
+    texts = {name: np.asarray(value) for name, value in variables.items() if np.asarray(value).dtype == object}
     with path.open("wb") as file:
         scipy.io.savemat(file, {name: variables[name] for name in variables if name not in texts}, oned_as="column")
         for name, cells in texts.items():

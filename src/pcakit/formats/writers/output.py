@@ -55,6 +55,11 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
             raise FileError(f"{name} cannot be written: it is a folder or a device.")
         if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise FileError(f"{name} cannot be written: it or its folder is read-only.")
+        if path.exists():
+            try:
+                path.open("r+b").close()
+            except PermissionError:  # Windows locks a file that Excel has open
+                raise FileError(f"{name} cannot be written: it is open in another program. Close it there.") from None
 
 
 def _same(first: Path, second: Path) -> bool:

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pcakit.formats.dataset import Labels, unique_names
+from pcakit.formats.dataset import Label, Labels, unique_names
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _TEXT_ENTRIES = 2**18
 Consume = Callable[[np.ndarray], None]
@@ -34,7 +37,7 @@ class Result:
     def header(self) -> tuple[str, ...]:
         return unique_names((*self.labels.names, *self.columns))
 
-    def whole(self, dtype: Any = None) -> np.ndarray:
+    def whole(self, dtype: type | None = None) -> np.ndarray:
         values, done = np.empty((self.rows, len(self.columns)), dtype or self.dtype), 0
 
         def place(block: np.ndarray) -> None:
@@ -45,7 +48,7 @@ class Result:
         self.produce(place)
         return values
 
-    def each(self, consume: Callable[[np.ndarray, list[Sequence[Any]]], None]) -> None:
+    def each(self, consume: Callable[[np.ndarray, list[Sequence[Label]]], None]) -> None:
         """Hand over small blocks, each with its rows' labels."""
         labels, step = self.labels.rows(), max(1, _TEXT_ENTRIES // max(len(self.header), 1))
 
@@ -57,11 +60,11 @@ class Result:
         self.produce(split)
 
 
-def label_text(cell: Any) -> str:
+def label_text(cell: Label) -> str:
     return "" if cell is None else str(cell)
 
 
-def as_arrow(values: np.ndarray) -> Any:
+def as_arrow(values: np.ndarray) -> "pa.Array":
     """pyarrow.array would load pandas."""
     import pyarrow as pa
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.dataset import unique_names
+from pcakit.formats.dataset import Label, Labels, unique_names
 from pcakit.formats.writers.mat import label_cells, write_mat
 from pcakit.formats.writers.output import check_format, replacing
 from pcakit.formats.writers.result import Result, as_arrow, label_text
@@ -15,6 +15,9 @@ from pcakit.formats.writers.text import write_text
 from pcakit.formats.writers.workbook import write_workbook
 from pcakit.kernels.memory import Budget
 from pcakit.messages import printable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 _MAT_BYTES = 2**31 - 2**10
@@ -57,18 +60,19 @@ def _write_parquet(path: Path, result: Result) -> None:
     import pyarrow as pa
     import pyarrow.parquet
 
-    types = [pa.string()] * len(result.labels.names) + [pa.from_numpy_dtype(result.dtype)] * len(result.columns)
+    label_types = _label_types(result.labels)
+    types = label_types + [pa.from_numpy_dtype(result.dtype)] * len(result.columns)
     schema = pa.schema(zip(result.header, types, strict=True))
     blocks: list[np.ndarray] = []
-    labels: list[Sequence[Any]] = []
+    labels: list[Sequence[Label]] = []
     with path.open("wb") as file, pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=False) as writer:
 
         def write_group() -> None:
-            texts = [pa.array([*map(label_text, column)], pa.string()) for column in zip(*labels, strict=True)]
-            writer.write_table(pa.table([*texts, *map(as_arrow, np.concatenate(blocks).T)], schema=schema))
+            cells = map(_label_array, zip(*labels, strict=True), label_types)
+            writer.write_table(pa.table([*cells, *map(as_arrow, np.concatenate(blocks).T)], schema=schema))
             del blocks[:], labels[:]
 
-        def add(block: np.ndarray, block_labels: list[Sequence[Any]]) -> None:
+        def add(block: np.ndarray, block_labels: list[Sequence[Label]]) -> None:
             blocks.append(block)
             labels.extend(block_labels)
             if len(blocks) * block.nbytes > _GROUP_BYTES or len(labels) > _GROUP_LABELS:
@@ -77,6 +81,39 @@ def _write_parquet(path: Path, result: Result) -> None:
         result.each(add)
         if blocks:
             write_group()
+
+
+def _label_types(labels: Labels) -> list["pa.DataType"]:
+    """The type that each had in its file, or else the one that holds all its cells."""
+    import pyarrow as pa
+
+    seen: list[set[type]] = [set() for _ in labels.names]
+    for row in labels.rows() if labels else ():
+        for kinds, cell in zip(seen, row, strict=True):
+            if cell is not None:
+                kinds.add(str if isinstance(cell, int) and not -(2**63) <= cell < 2**63 else type(cell))
+    plain: list[tuple[set[type], pa.DataType]] = [
+        ({bool}, pa.bool_()),
+        ({int}, pa.int64()),
+        ({int, float}, pa.float64()),
+    ]
+    kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_date, pa.types.is_timestamp, pa.types.is_decimal)
+
+    def fitting(name: str, kinds: set[type]) -> "pa.DataType":
+        if (own := labels.types.get(name)) is not None and any(test(own) for test in kept):
+            return own
+        found = next((kind for holds, kind in plain if kinds and kinds <= holds), pa.string())
+        return pa.dictionary(pa.int32(), found) if own is not None and pa.types.is_dictionary(own) else found
+
+    return list(map(fitting, labels.names, seen))
+
+
+def _label_array(cells: Sequence[Label], kind: "pa.DataType") -> "pa.Array":
+    """By way of text, which is how dates are held, and which Arrow parses into every one of these types."""
+    import pyarrow as pa
+
+    texts = pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+    return texts.cast(kind.value_type).dictionary_encode() if pa.types.is_dictionary(kind) else texts.cast(kind)
 
 
 def _write_hdf5(path: Path, result: Result) -> None:
@@ -89,7 +126,7 @@ def _write_hdf5(path: Path, result: Result) -> None:
         texts = [file.create_dataset(f"labels/{name}", result.rows, h5py.string_dtype()) for name in names]
         done = 0
 
-        def write(block: np.ndarray, labels: list[Sequence[Any]]) -> None:
+        def write(block: np.ndarray, labels: list[Sequence[Label]]) -> None:
             nonlocal done
             place = slice(done, done := done + len(block))
             values[place] = block

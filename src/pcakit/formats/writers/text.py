@@ -5,10 +5,10 @@ import io
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from pcakit.formats.dataset import Label
 from pcakit.formats.writers.result import Result, as_arrow, label_text
 
 
@@ -17,13 +17,13 @@ def write_text(path: Path, result: Result, separator: str) -> None:
     texts = chain(result.header, (str(cell) for row in result.labels.rows() for cell in row))
     with path.open("w", encoding="utf-8" if all(map(str.isascii, texts)) else "utf-8-sig", newline="") as file:
 
-        def quoted(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
+        def quoted(rows: Sequence[Sequence[Label]]) -> Iterator[str]:
             for row in rows:
                 line = io.StringIO()
                 csv.writer(line, delimiter=separator).writerow(map(_spreadsheet_safe, row))
                 yield line.getvalue()[:-2]
 
-        def write(block: np.ndarray, labels: list[Sequence[Any]]) -> None:
+        def write(block: np.ndarray, labels: list[Sequence[Label]]) -> None:
             text = _number_lines(block, separator)
             if result.labels:
                 joint = separator if block.shape[1] else ""
@@ -49,7 +49,7 @@ def _number_lines(block: np.ndarray, separator: str) -> str:
     return text.tobytes().decode().replace("nan", "NaN")
 
 
-def _spreadsheet_safe(cell: Any) -> str:
+def _spreadsheet_safe(cell: Label) -> str:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     text = label_text(cell)
     is_number = text[1:].replace(".", "", 1).isdecimal() or not isinstance(cell, str)

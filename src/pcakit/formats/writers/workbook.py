@@ -4,11 +4,15 @@ import tempfile
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pcakit.formats.dataset import Label
 from pcakit.formats.writers.result import Result, label_text
+
+if TYPE_CHECKING:
+    import xlsxwriter
 
 
 def write_workbook(path: Path, results: Sequence[Result]) -> None:
@@ -21,7 +25,7 @@ def write_workbook(path: Path, results: Sequence[Result]) -> None:
         book.close()
 
 
-def _write_sheet(book: Any, result: Result) -> None:
+def _write_sheet(book: "xlsxwriter.Workbook", result: Result) -> None:
     sheet = book.add_worksheet(result.title.capitalize())
     heading = book.add_format({"bold": True, "bottom": 1, "align": "right"})
     label_heading = book.add_format({"bold": True, "bottom": 1})
@@ -36,9 +40,9 @@ def _write_sheet(book: Any, result: Result) -> None:
         )
     sheet.freeze_panes(1, min(lead, 1))
     line = 0
-    formats: list[Any] = []
+    formats: list[xlsxwriter.format.Format | None] = []
 
-    def write(block: np.ndarray, labels: list[Sequence[Any]]) -> None:
+    def write(block: np.ndarray, labels: list[Sequence[Label]]) -> None:
         nonlocal line
         if not formats:
             for column in np.abs(np.nan_to_num(block)).T:

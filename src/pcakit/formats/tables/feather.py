@@ -1,0 +1,45 @@
+"""Feather files, which are Arrow's own."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pcakit.formats.container import Format, one_table
+from pcakit.formats.tables.arrow import LEAST_COLUMN_BYTES, flat, in_groups, read_arrow
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class _Feather:
+    def __init__(self, path: Path) -> None:
+        import pyarrow as pa
+
+        self._path = str(path.absolute())
+        with pa.OSFile(self._path) as file:
+            self.schema = pa.ipc.open_file(file).schema
+        self.names: list[str] = self.schema.names
+        lengths = [len(batch[0]) for batch in self.batches([0], 2**62)] if self.names else []
+        self.rows, self.column_bytes = sum(lengths), LEAST_COLUMN_BYTES + 16 * max(lengths, default=0)
+
+    def batches(self, columns: Sequence[int], rows: int) -> Iterator[list["pa.Array"]]:
+        import pyarrow as pa
+
+        places = {column: place for place, column in enumerate(sorted(columns))}
+        with pa.OSFile(self._path) as file:
+            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=list(places)))
+            for number in range(reader.num_record_batches):
+                batch = reader.get_batch(number)
+                batch.validate(full=True)
+                for start in range(0, batch.num_rows, rows):
+                    yield [batch.column(places[i]).slice(start, rows) for i in columns]
+
+    def may_have_nulls(self, columns: Sequence[int]) -> bool:
+        batches = (batch for group in in_groups(columns, self.column_bytes) for batch in self.batches(group, 2**62))
+        return any(flat(array).null_count for batch in batches for array in batch)
+
+
+FEATHER = Format(
+    lambda probe: probe.start.startswith(b"ARROW1"),
+    one_table(lambda path, options: read_arrow(_Feather(path), path, options)),
+)
