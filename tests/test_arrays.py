@@ -201,6 +201,10 @@ def sound_files(tmp_path_factory):
     table = pd.DataFrame(X / 4, list("uvwxyz"), list("abcd"))
     (folder / "a.csv").write_text("A title\n" + table.to_csv(sep=";", decimal=",") + "\nNote: made up\n")
     (folder / "a.txt").write_text(table.to_string())
+    (folder / "a.jsonl").write_text(table.assign(v=X.tolist()).to_json(orient="records", lines=True))
+    table.assign(v=X.tolist()).to_csv(folder / "b.csv")
+    table.to_parquet(folder / "a.parquet")
+    table.to_feather(folder / "a.feather")
     return sorted(folder.iterdir())
 
 

@@ -101,6 +101,12 @@ def list_items(cell: Cell) -> list[str]:
     return str(cell)[1:-1].replace(",", " ").split() if is_list else []
 
 
+def is_number_list(cell: Cell) -> bool:
+    """Judged by its start. A pair, such as a point's coordinates, is rather a label."""
+    items = list_items(cell)[:10]
+    return len(items) > 2 and Kind.WORD not in map(kind, items)
+
+
 def is_percentage(cell: Cell) -> bool:
     return isinstance(cell, str) and cell.rstrip(")").endswith(("%", "％"))
 

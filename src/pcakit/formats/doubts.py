@@ -79,7 +79,9 @@ def _axis_rows(sample: Sample) -> Iterable[int]:
         return ()
     # Among rows that mostly rise, as growth does, one that always rises is no surprise.
     steps = np.sign(np.nan_to_num(np.diff(np.delete(values, ordered, 0))))
-    return ordered if np.median(np.abs(steps.mean(axis=1))) < 0.5 or is_far(values, ordered).all() else ()
+    trend = np.median(np.abs(steps.mean(axis=1)))
+    surprising = trend < 0.5 and ((1 + trend) / 2) ** steps.shape[1] < 1e-3
+    return ordered if surprising or is_far(values, ordered).all() else ()
 
 
 def _far_rows(sample: Sample) -> Iterable[int]:
@@ -242,7 +244,7 @@ def _class_codes(sample: Sample, parts: Sequence[Sample]) -> str | None:
     others = np.delete(values, [i for i in codes if i < values.shape[1]], 1)
     spread = np.fmax.reduce(others) - np.fmin.reduce(others)
     measured = (others % 1 > 0).any(axis=0) | (spread > 2 * _FEW)
-    if not measured.any() or measured[spread > 0].mean() < 0.5:
+    if len(measured) < 2 or not measured.any() or measured[spread > 0].mean() < 0.5:
         return None
     every = dataset.file_columns or dataset.feature_names or ()
     data = dataset.feature_names or [name for name in every if name not in dataset.labels.names]

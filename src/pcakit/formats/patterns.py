@@ -30,6 +30,7 @@ def is_far(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     own, others = values[rows], np.delete(values, rows, 0)
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)
     spread = np.where(high > low, high - low, np.fmax(np.abs(high), 1))
+    spread = spread + is_whole(others)  # small counts differ by one for no reason
     if len(rows) > 1:  # they may be the replicates of one class, unless they are of another size altogether
         spread = np.fmax(spread, np.fmax(np.abs(low), np.abs(high)))
     # The range of a few rows is often small by chance.

@@ -117,14 +117,17 @@ def _aliases(file: h5py.File, objects: Objects) -> Objects:
                     targets[name] = posixpath.normpath(posixpath.join("/", prefix, link.path)).lstrip("/")
                 elif isinstance(link, h5py.HardLink):
                     targets[name] = first_names.get(group[key].id, "")
-    found: Objects = {}
-    for name, target in targets.items():
+
+    def resolved(name: str) -> str:
         for _ in range(MOST_DEPTH):  # a link may lead to a link
-            target = targets.get(target, target)
-        if target in objects:
-            members = () if _is_array(objects[target]) else [f"/{key}" for key in objects[target]]
-            found |= {name + end: objects[target + end] for end in ("", *members) if target + end in objects}
-    return found
+            name = targets.get(name, name)
+        return name
+
+    ends = {name: resolved(name) for name in targets}
+    for name, target in list(ends.items()):
+        if isinstance(group := objects.get(target), h5py.Group):
+            ends |= {f"{name}/{key}": resolved(f"{target}/{key}") for key in group}
+    return {name: objects[target] for name, target in ends.items() if target in objects}
 
 
 def _is_array(item: h5py.HLObject | None) -> bool:

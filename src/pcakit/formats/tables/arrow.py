@@ -66,7 +66,7 @@ class _Columns:
     def _refuse_rounding(self, columns: list[int]) -> None:
         for group in in_groups(columns, self.file.column_bytes):
             # Values that lie close together are all long if one is, so the first rows clear nearly every column.
-            for i, first in zip(group, next(self.file.batches(group, 16)), strict=True):
+            for i, first in zip(group, _first(self.file, group, 16), strict=True):
                 if max(map(abs, _ends(first)), default=2**53) > 2**52:
                     ends = [end for (array,) in self.file.batches([i], 2**16) for end in _ends(array)] or [0]
                     refuse_rounding(self.file.names[i], min(ends), max(ends))
@@ -140,17 +140,15 @@ def read_arrow(file: ArrowFile, path: Path | None, options: ReadOptions) -> Data
         raise DataError("It has no rows.")
     names = file.names
     sample = _sample(file)
-    from_pandas = file.schema.pandas_metadata or {}
-    # Parquet stores categories that are numbers as plain numbers.
-    labelling = {
-        column.get("field_name") for column in from_pandas.get("columns", ()) if column["pandas_type"] == "categorical"
-    }
-    labelling |= {name for name in from_pandas.get("index_columns", ()) if isinstance(name, str)}
+    try:
+        labelling, index = _from_pandas(file)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise damaged("what pandas noted of its columns cannot be right") from None
     numeric = [name not in labelling and _holds_numbers(sample[i]) for i, name in enumerate(names)]
 
     @cache
     def first_values(column: int) -> np.ndarray:
-        values = next(file.batches([column], SAMPLE_ROWS))[0]
+        values = _first(file, [column], SAMPLE_ROWS)[0]
         if is_list(values.type):  # the rules ask only that it stands for several
             return np.full((min(_width(sample[column]), 2), len(values)), np.nan)
         return np.array([either_number(str(v)) if isinstance(v, str) else v for v in values.to_pylist()], float)
@@ -168,20 +166,31 @@ def read_arrow(file: ArrowFile, path: Path | None, options: ReadOptions) -> Data
             yield from zip(*(map(_label, column) for column in cells), strict=True)
 
     types = {name: sample[i].type for name, i in zip(roles.label_names, roles.labels, strict=True)}
-    labels = _range_index(from_pandas, file).beside(Labels(roles.label_names, label_rows, types))
+    labels = index.beside(Labels(roles.label_names, label_rows, types))
     lists = {i: columns.widths[i] for i in roles.data if is_list(sample[i].type)}
     dataset = roles.dataset(_matrix(guard, columns, options), labels, lists=lists)
     return replace(dataset, labels=replace(labels, names=unique_names(labels.names)))
 
 
-def _range_index(from_pandas: dict, file: ArrowFile) -> Labels:
-    """pandas stores an evenly stepped index as its bounds alone. It is a label if it says more than the position."""
-    for index in from_pandas.get("index_columns", ()):
-        if isinstance(index, dict) and index.get("kind") == "range":
-            numbers = range(index["start"], index["stop"], index["step"])
-            if len(numbers) == file.rows and (index["name"] is not None or numbers != range(file.rows)):
-                return Labels((str(index["name"] or "label"),), partial(zip, numbers))
-    return Labels()
+def _from_pandas(file: ArrowFile) -> tuple[set[str], Labels]:
+    """The columns that were categories or the index; and a range index, of which only the bounds are stored."""
+    noted = file.schema.pandas_metadata or {}
+    indexes = noted.get("index_columns", ())
+    # Parquet stores categories that are numbers as plain numbers.
+    names = {column.get("field_name") for column in noted.get("columns", ()) if column["pandas_type"] == "categorical"}
+    names |= {index for index in indexes if isinstance(index, str)}
+    for index in (index for index in indexes if isinstance(index, dict)):
+        numbers = range(index["start"], index["stop"], index["step"])
+        # One that only repeats the position says nothing.
+        if len(numbers) == file.rows and (index["name"] is not None or numbers != range(file.rows)):
+            return names, Labels((str(index["name"] or "label"),), partial(zip, numbers))
+    return names, Labels()
+
+
+def _first(file: ArrowFile, columns: Sequence[int], rows: int) -> list[pa.Array]:
+    if (batch := next(file.batches(columns, rows), None)) is None:
+        raise damaged("it has fewer rows than it claims")
+    return batch
 
 
 def _matrix(guard: Guard, columns: _Columns, options: ReadOptions) -> Matrix:
@@ -213,7 +222,7 @@ def _sample(file: ArrowFile) -> dict[int, pa.Array]:
     for is_telling, rows in ((is_list, 1), (_is_text, SAMPLE_ROWS)):
         for group in in_groups([i for i, kind in enumerate(types) if is_telling(kind)], file.column_bytes):
             # A copy, since a slice would keep its whole column in memory.
-            sample.update(zip(group, (pa.concat_arrays([a]) for a in next(file.batches(group, rows))), strict=True))
+            sample.update(zip(group, (pa.concat_arrays([a]) for a in _first(file, group, rows)), strict=True))
     return sample
 
 

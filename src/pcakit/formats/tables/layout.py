@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcakit.errors import DataError, UndecidedError
-from pcakit.formats.cells import MAYBE_SUMMARY, SUMMARY, Cell, Kind, either_number, kind
+from pcakit.formats.cells import MAYBE_SUMMARY, SUMMARY, Cell, Kind, either_number, is_number_list, kind
 from pcakit.formats.dataset import note
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.patterns import is_count, is_ordered, is_stepped
@@ -36,7 +36,8 @@ class Row:
 
     @cached_property
     def kinds(self) -> list[Kind]:
-        return [kind(cell) for cell in self.cells]
+        kinds = zip(map(kind, self.cells), self.cells, strict=True)
+        return [Kind.NUMBER if own is Kind.WORD and is_number_list(cell) else own for own, cell in kinds]
 
     @property
     def filled(self) -> int:
@@ -281,6 +282,7 @@ def _header_index(rows: Sequence[Row], first_data: int, shape: _Shape, options: 
         # Above a row that repeats a unit or a type stand the names, though they may be numbers.
         own, above = (len(set(rows[i].cells) - {""}) for i in (best, best - 1))
         adjacent = best - 1 in candidates and rows[best - 1].number == rows[best].number - 1
+        adjacent = adjacent and len(rows[best - 1].cells) == len(rows[best].cells)
         repeats = 2 * own <= rows[best].filled + 1 and above >= max(own + 1, shape.filled - 1)
         return best - 1 if adjacent and repeats and not rows[best - 1].is_comment else best
     for i in candidates:

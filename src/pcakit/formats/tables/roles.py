@@ -63,11 +63,9 @@ def _names_the_variables(column: _Column) -> bool:
         return True
     low, high = np.fmin.reduce(others, axis=1), np.fmax.reduce(others, axis=1)
     apart = (high < values.min() - np.ptp(values)) | (low > values.max() + np.ptp(values))
-    return bool((apart | (np.ptp(values) > 10 * (high - low)) | (10 * np.ptp(values) < high - low)).mean() > 0.5) or (
-        len(values) >= 12
-        and not is_ordered(others).any()
-        and not ((low < np.median(values)) & (np.median(values) < high)).any()
-    )
+    other_spread = (np.ptp(values) > 10 * (high - low)) | (10 * np.ptp(values) < high - low)
+    elsewhere = len(values) >= 12 and not ((low < np.median(values)) & (np.median(values) < high)).any()
+    return bool((apart | other_spread).mean() > 0.5 or (elsewhere and not is_ordered(others).any()))
 
 
 def _counts_the_rows(column: _Column) -> bool:
@@ -94,8 +92,8 @@ def _is_named_as_label(column: _Column) -> bool:
 #: Each makes a label of a column of numbers. With it stands the reason that the user is given.
 LABEL_RULES: tuple[tuple[Callable[[_Column], bool], str], ...] = (
     (lambda column: column.is_unnamed, "for having no name"),
-    (_counts_the_rows, "for counting the rows"),
     (_is_named_as_label, "by name"),
+    (_counts_the_rows, "for counting the rows"),
     (_names_the_variables, "as an axis"),
     (lambda column: any(mark.casefold() in _MARKS for mark in column.marks), "by a mark in the header"),
 )
@@ -216,7 +214,8 @@ def _guess_labels(
             if why := next((why for rule, why in LABEL_RULES if rule(column)), None):
                 found[i] = why
         leads = leads and i in found
-    return found
+    # With no other numbers beside it, a name proves nothing.
+    return found if len(found) < len(set(numbers) - settled) else {i: found[i] for i in found if i < first_name}
 
 
 def stray_word(word: object, place: str, column: str) -> DataError:

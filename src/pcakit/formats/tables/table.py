@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pcakit.errors import DataError, UndecidedError
-from pcakit.formats.cells import Cell, Kind, either_number, holds_numbers, is_percentage, kind, list_items, number_style
+from pcakit.formats.cells import (
+    Cell,
+    Kind,
+    either_number,
+    holds_numbers,
+    is_number_list,
+    is_percentage,
+    kind,
+    list_items,
+    number_style,
+)
 from pcakit.formats.dataset import Dataset, Label, Labels, note
 from pcakit.formats.options import ReadOptions, spelled
 from pcakit.formats.raw import Spool
@@ -21,8 +31,6 @@ from pcakit.messages import counted, listing, option
 
 #: The layout and the columns' kinds are judged from the first rows: this many cells, or this many rows if more.
 _HEAD_CELLS, _HEAD_ROWS = 20_000, 8
-#: Shorter lists in text, such as a pair of coordinates, are labels.
-_LEAST_LIST = 3
 
 
 class Batch(NamedTuple):
@@ -215,11 +223,11 @@ class Table:
 
 def _list_length(column: Sequence[Cell]) -> int:
     """Of a column of equally long lists of numbers; else 0."""
-    first = list_items(next((cell for cell in column if cell != ""), ""))
-    if len(first) < _LEAST_LIST or Kind.WORD in map(kind, first):
+    if not is_number_list(first := next((cell for cell in column if cell != ""), "")):
         return 0
-    alike = sum(cell == "" or len(list_items(cell)) == len(first) for cell in column)
-    return len(first) if alike >= 0.9 * len(column) else 0
+    length = len(list_items(first))
+    alike = sum(cell == "" or len(list_items(cell)) == length for cell in column)
+    return length if alike >= 0.9 * len(column) else 0
 
 
 def _columns_of_remarks(columns: Sequence[Sequence[Cell]], blank: Sequence[int]) -> int:

@@ -49,7 +49,7 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
     with open_bytes(path) as file, io.TextIOWrapper(file, codec) as characters:
         pieces = _pieces(characters, options.budget.cap(_BLOCK, 0.01), options.skip)
         first = next(pieces)
-        if "\0" in first.text:
+        if 10 * first.text.count("\0") > len(first.text):  # a few may pad a title
             raise FileError(_NOT_TEXT)
         held = _CHARACTER_BYTES * (len(first.text) - 2 * _HEAD_BLOCK)
         options.budget.require(held, "Reading lines this long", f"Raise {option('memory')} or save the matrix as .npy.")
@@ -91,7 +91,9 @@ def _encoding(path: Path) -> str:
     with open_bytes(path) as file:
         head = file.read(_BLOCK) + file.readline(_BLOCK)
     # Lines of digits would drown the few words that show the encoding. UTF-16, with its NULs, has no such lines.
-    words = head if b"\0" in head else b"\n".join(line for line in head.splitlines() if not line.isascii())
+    words = (
+        head if 10 * head.count(0) > len(head) else b"\n".join(line for line in head.splitlines() if not line.isascii())
+    )
     if not (encoding := chardet.detect(words, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]):
         raise FileError(_NOT_TEXT)
     return encoding
