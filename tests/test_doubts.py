@@ -16,7 +16,7 @@ import pcakit
 from pcakit.errors import UndecidedError
 
 RNG = np.random.default_rng(1)
-X = (RNG.normal(size=(24, 4)) + [5, 6, 7, 8]).round(3)
+X = (RNG.normal(size=(24, 4)) + np.arange(5, 9)).round(3)
 FRAME = pd.DataFrame(X, columns=list("abcd"))
 SPECTRA = RNG.random((6, 20)).round(4)
 AXIS = np.r_[400:410, 420:470:5] + 0.5
@@ -112,6 +112,7 @@ BODY = csv(FRAME, header=False)
 UNTIDY = {
     "unnamed": ",,a,b,c,d\n" + csv(beside(x=IDS, y=GROUPS), header=False),
     "padded title": f"Run 7\0\0\0\0\na,b,c,d\n{BODY}",
+    "settings as JSON": f'{{"rate": 5}}\na,b,c,d\n{BODY}',
     "dashes": f"a,b,c,d\n-,-,-,-\n{BODY}",
     "types and marks": "a,b,c,d,x\nreal,real,real,real,real\n,,,,meta\n" + csv(FRAME.assign(x=X[:, 0]), header=False),
     "markers": f"!title,x,y,z\n!taxon,9606,9606,9606\n!begin\na,b,c,d\n{BODY}!end\n",
@@ -197,6 +198,8 @@ DOUBTFUL = {
         SPECTRA,
         np.vstack([1000 * LENGTHS, 1001 * LENGTHS, LENGTHS, SPECTRA]),
     ),
+    "serial numbers": (csv(beside(k=IDS + 10**5), header=False), "", X, np.c_[IDS + 10**5, X]),
+    "units": (csv(FRAME.assign(d=[f"{value} mg/L" for value in X[:, 3]])), "", X, X[:, :3]),
     "lists": (csv(pd.DataFrame({"n": IDS, "m": IDS[::-1], "v": X.tolist()})), "", X, np.c_[IDS, IDS[::-1]]),
 }
 

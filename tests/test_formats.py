@@ -59,7 +59,7 @@ def test_a_fault_of_pcakit_is_not_called_damage(tmp_path, monkeypatch):
         pcakit.read(tmp_path / "x.npy")
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda text: b"```json\n# note\n%s\n```\n" % text])
 def test_json_lines(pack, tmp_path):
     lines = [{"id": 7 * i, "text": "a, b", "v": row} for i, row in enumerate(X.tolist())]
     lines[0]["v"] = [1, 2, 3, None]

@@ -16,6 +16,7 @@ Cell = str | float
 MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "?", "<NA>", "None")
 _MISSING = {text.casefold() for text in MISSING}
 _SIGNS = str.maketrans("−–－＋．，％０１２３４５６７８９", "---+.,%0123456789", "$€£¥￥₹")
+_WITH_UNIT = re.compile(r"[-+−]?[\d.,]*\d ?([^\d\s.,%％)][^\d\s]{0,7}\d?)")
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d)")
 
 _SUMS = r"(grand |sub-?)?totals?|sum|(zwischen)?summe|gesamt|合计|总计|小计|合計|總計|小計"
@@ -105,6 +106,16 @@ def is_number_list(cell: Cell) -> bool:
     """Judged by its start. A pair, such as a point's coordinates, is rather a label."""
     items = list_items(cell)[:10]
     return len(items) > 2 and Kind.WORD not in map(kind, items)
+
+
+def common_unit(column: Sequence[Cell]) -> str:
+    """The unit that ends each cell, as in "11.5 s", where they are as varied as measurements and have fractions."""
+    cells = [str(cell) for cell in column if cell != ""]
+    if not cells or not (first := _WITH_UNIT.fullmatch(cells[0])):
+        return ""
+    numbers = [either_number(cell.removesuffix(first[1]).strip()) for cell in cells]
+    varied = None not in numbers and 2 * len(set(numbers)) > len(numbers)
+    return first[1] if varied and any(number and number % 1 > 0 for number in numbers) else ""
 
 
 def is_percentage(cell: Cell) -> bool:

@@ -1,5 +1,6 @@
 """What a format provides, which of a file's variables is the matrix, and how an array of more axes becomes one."""
 
+import codecs
 import math
 import zipfile
 from collections.abc import Callable, Sequence
@@ -54,7 +55,7 @@ class Probe:
         self.path, self.suffix = path, path.suffix.lower()
         with open_bytes(path) as file:
             #: The first bytes, unpacked if they are gzipped.
-            self.start = file.read(2**16).removeprefix(b"\xef\xbb\xbf")
+            self.start = file.read(2**16).removeprefix(codecs.BOM_UTF8)
 
     @cached_property
     def members(self) -> list[str]:

@@ -50,6 +50,11 @@ class Sample:
         return np.asarray(matrix.read(slice(0, rows), slice(0, columns)), float)
 
     @cached_property
+    def some_columns(self) -> np.ndarray:
+        """Evenly spread, and enough to judge a row by."""
+        return self.values[:, :: 1 + self.values.shape[1] // 100]
+
+    @cached_property
     def labels(self) -> list[list[str]]:
         return [list(map(str, row)) for row in islice(self.dataset.labels.rows(), min(len(self.values), 2000))]
 
@@ -72,7 +77,7 @@ class Sample:
 def _axis_rows(sample: Sample) -> Iterable[int]:
     """First rows that are strictly ordered where the others are not."""
     values = sample.values[:200]
-    if sample.options.for_model or values.shape[1] < _ORDERED_RUN:
+    if sample.options.for_model or values.shape[1] < _ORDERED_RUN or not is_ordered(values[:_EDGE]).any():
         return ()
     ordered = np.flatnonzero(is_ordered(values))
     if not len(ordered) or ordered[-1] >= _EDGE or len(values) - len(ordered) < 2:
@@ -86,12 +91,15 @@ def _axis_rows(sample: Sample) -> Iterable[int]:
 
 def _far_rows(sample: Sample) -> Iterable[int]:
     """First rows that lie far from all the others in most columns."""
-    values = sample.values[:2000, :_CORNER_COLUMNS]
+    values = sample.some_columns[:2000]
     if sample.options.for_model or values.shape[1] < 2:
         return ()
     # Several such rows would hide one another, so each is first held against the rows after all of them.
     for count in range(min(_EDGE + 1, len(values) - 3), 0, -1):
         first = np.arange(count)
+        # A few rows clear nearly every table, and quickly.
+        if not is_far(values[:16], first).any():
+            continue
         if len(far := first[is_far(values, first)]) and is_far(values, far).all():
             return far
     return ()
@@ -101,11 +109,11 @@ def _sum_rows(sample: Sample) -> Iterable[int]:
     """A first or last row that is the sum of the others, and subtotals."""
     if not _may_hold_summaries(sample):
         return ()
-    values, last = sample.values, len(sample.values) - 1
+    values, last = sample.some_columns, len(sample.values) - 1
 
     def adds_up(row: int, others: np.ndarray) -> bool:
         equal = np.isclose(values[row], np.nansum(others, axis=0), _SUM_ROUNDING, 0)
-        telling = equal & (np.abs(values[row]) > np.fmax.reduce(np.abs(others)))
+        telling = equal & (np.abs(values[row]) > np.fmax.reduce(np.abs(others))) if equal.any() else equal
         return bool(telling.sum() >= max(2, len(telling) // 2 + 1))
 
     named = [i for i, row in enumerate(sample.labels) if NAMES_A_SUM.search(" ".join(row))]
@@ -120,18 +128,21 @@ def _mean_rows(sample: Sample) -> Iterable[int]:
     """A closing row that is the mean of those above it, with any further statistics below it."""
     if not _may_hold_summaries(sample):
         return ()
-    values = sample.values
+    values = sample.some_columns
+    gapless = np.isfinite(values)
+    filled = np.where(gapless, values, 0)
     for row in range(max(len(values) - _EDGE, 3), len(values)):
-        counts = np.isfinite(values[:row]).sum(axis=0)
-        known = np.isfinite(values[row]) & (counts > 1)
-        own, above = values[row, known], values[:row, known]
+        counts = gapless[:row].sum(axis=0)
+        known = gapless[row] & (counts > 1)
+        own, means = values[row, known], filled[:row].sum(axis=0)[known] / counts[known]
         # Each figure may be off by one in its last digit.
         digits = np.arange(9)[:, None]
         shown = np.isclose(np.round(own * 10.0**digits), own * 10.0**digits, 1e-12, 1e-9).cumsum(axis=0) == 0
         rounding = np.maximum(10.0 ** -shown.sum(axis=0), 1e-7 * np.abs(own))
-        equal = np.abs(own - np.nansum(above, axis=0) / counts[known]) <= rounding
+        equal = np.abs(own - means) <= rounding
         if len(own) > 1 and equal.mean() >= 0.9:
             # The chance that a sample lies so near. Coarse figures, such as answers from 1 to 5, prove nothing.
+            above = values[:row, known]
             near = (np.abs(above - own) <= rounding).mean(axis=0)
             chance = np.maximum(near, rounding / np.nanstd(above, axis=0))[equal]
             if np.log10(chance[chance < 0.15]).sum() < -4:
@@ -244,7 +255,7 @@ def _class_codes(sample: Sample, parts: Sequence[Sample]) -> str | None:
     others = np.delete(values, [i for i in codes if i < values.shape[1]], 1)
     spread = np.fmax.reduce(others) - np.fmin.reduce(others)
     measured = (others % 1 > 0).any(axis=0) | (spread > 2 * _FEW)
-    if len(measured) < 2 or not measured.any() or measured[spread > 0].mean() < 0.5:
+    if width < 3 or not measured.any() or measured[spread > 0].mean() < 0.5:
         return None
     every = dataset.file_columns or dataset.feature_names or ()
     data = dataset.feature_names or [name for name in every if name not in dataset.labels.names]
@@ -255,6 +266,23 @@ def _class_codes(sample: Sample, parts: Sequence[Sample]) -> str | None:
     return (
         f"A few whole numbers ({shown}) stand in blocks or in a cycle in column {listing(called)}. If they are class "
         f"codes, add {_adding('labels', options.labels, names)}. If they are data, add {sample.as_data()}."
+    )
+
+
+def _serial_numbers(sample: Sample, parts: Sequence[Sample]) -> str | None:
+    """Without a header, no name tells that a first column of long whole numbers identifies the rows."""
+    dataset, options = sample.dataset, sample.options
+    if not dataset.is_table or dataset.feature_names or options.transpose or _columns_are_given(options):
+        return None
+    values = sample.values[:2000]
+    if min(values.shape) < 3 or not is_whole(first := values[:, 0]) or "column 1" in dataset.labels.names:
+        return None
+    distinct = len(np.unique(first)) >= max(0.8 * len(first), 8)
+    if options.exclude or not distinct or not np.median(first) > 100 * np.fmax.reduce(np.abs(values[:, 1:]), None):
+        return None
+    return (
+        f"Column 1 holds whole numbers far larger than any others, such as {first[0]:.0f}. If they "
+        f"identify the rows, add {_adding('labels', options.labels, '1')}. If they are data, add {sample.as_data()}."
     )
 
 
@@ -288,6 +316,7 @@ RULES: tuple[Callable[[Sample, Sequence[Sample]], str | None], ...] = (
     _spectrum_in_each_file,
     _covariance_matrix,
     _odd_rows,
+    _serial_numbers,
     _class_codes,
 )
 

@@ -8,6 +8,8 @@ from pcakit.formats.container import OCTAVE_REMEDY, Probe
 _CSV = "Export the table as CSV."
 _NPY = "Load it in Python, and pass the array or save it with numpy.save."
 _UNPACK = "Unpack it first."
+#: An object or an array, or objects on lines below a title. One line of it above a table is a title itself.
+_JSON = rb'(?!\{.*\}\s*\n[^\s{])\s*(\{\s*"|\[\s*[\[{]|\[[-+.\deE]+, ?[-\d])|(.*\n){1,5}(\{".*\n){3}'
 
 #: A pattern for the first bytes, what the file is then, and how to convert it.
 _SIGNATURES = (
@@ -29,7 +31,7 @@ _SIGNATURES = (
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*|P[25]\s+\d+\s+\d+\s+255\s", "an image", _NPY),
     (rb"RIFF(?s:....)WAVE", "a WAV recording", _NPY),
     (rb"%PDF-", "a PDF document", "Copy the table into a spreadsheet."),
-    (rb'\s*(\{\s*"|\[\s*[\[{]|\[[-+.\deE]+, ?[-\d])', "JSON", "Save it as JSON lines of objects, or as CSV."),
+    (_JSON, "JSON", "Save it as JSON lines of objects, or as CSV."),
     (rb"(?i)\s*<(html|!doctype|\?xml|table)", "HTML or XML", "Save it as .xlsx or CSV."),
     (rb"version https://git-lfs", "a Git LFS pointer, not the data", "Fetch the data with git lfs pull."),
     (rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar", "compressed or an archive", _UNPACK),

@@ -1,5 +1,6 @@
 """JSON lines: an object on each line, gzipped or not."""
 
+import codecs
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from pcakit.messages import option, printable
 if TYPE_CHECKING:
     import pyarrow as pa
 
+#: A comment, or the fence of a block that was copied from a page.
+_REMARK = re.compile(rb"^(#|//|```).*", re.MULTILINE)
 _FIRST_LINE = re.compile(rb'\s*\{[ \t]*"[^\n]*(\}[ \t\r]*\n\s*\{|\Z)')
 _BLOCK = 2**22
 
@@ -31,7 +34,10 @@ class _JsonLines:
         tables, held = [], 0
         try:
             with open_bytes(path) as file:
-                while text := (file.read(budget.cap(_BLOCK, 0.02)) + file.readline()).strip():
+                while block := file.read(budget.cap(_BLOCK, 0.02)) + file.readline():
+                    text = _REMARK.sub(b"", block.removeprefix(codecs.BOM_UTF8)).strip()
+                    if not text:
+                        continue
                     whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
                     tables.append(pyarrow.json.read_json(pa.py_buffer(text), whole))
                     held += tables[-1].nbytes
@@ -49,7 +55,7 @@ class _JsonLines:
 
 
 JSON_LINES = Format(
-    lambda probe: bool(_FIRST_LINE.match(probe.start)),
+    lambda probe: bool(_FIRST_LINE.match(_REMARK.sub(b"", probe.start))),
     one_table(lambda path, options: read_arrow(_JsonLines(path, options.budget), None, options)),
     is_text=True,
 )

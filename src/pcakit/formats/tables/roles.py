@@ -150,7 +150,9 @@ def assign_roles(
     chosen = range(width) if columns is None else select(columns)
     guessed: dict[int, str] = {}
     if first_values and index_is_label:
-        guessed = _guess_labels(names, numeric, options, first_values, marks, excluded | asked_labels)
+        modelled = set(options.expected or ())
+        settled = excluded | asked_labels | {i for i, name in enumerate(unique) if name in modelled}
+        guessed = _guess_labels(names, numeric, options, first_values, marks, settled)
         guessed = {i: why for i, why in guessed.items() if columns is None or i not in chosen}
     labels = [i for i in range(width) if i in asked_labels or i in guessed or not (numeric[i] or i in excluded)]
     set_aside = excluded.union(labels)
@@ -198,7 +200,7 @@ def _guess_labels(
     transposed = options.transpose and options.header is not False
     found, leads = {}, True
     for rank, i in enumerate(numbers):
-        if i in settled or _EDGE <= rank < len(numbers) - _EDGE:
+        if i in settled or len(numeric) == 1 or _EDGE <= rank < len(numbers) - _EDGE:
             continue
 
         def values(i: int = i) -> np.ndarray:
@@ -214,8 +216,7 @@ def _guess_labels(
             if why := next((why for rule, why in LABEL_RULES if rule(column)), None):
                 found[i] = why
         leads = leads and i in found
-    # With no other numbers beside it, a name proves nothing.
-    return found if len(found) < len(set(numbers) - settled) else {i: found[i] for i in found if i < first_name}
+    return found
 
 
 def stray_word(word: object, place: str, column: str) -> DataError:

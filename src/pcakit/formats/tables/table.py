@@ -14,6 +14,7 @@ from pcakit.errors import DataError, UndecidedError
 from pcakit.formats.cells import (
     Cell,
     Kind,
+    common_unit,
     either_number,
     holds_numbers,
     is_number_list,
@@ -76,6 +77,12 @@ class Table:
         names = layout.names and [layout.names[i] for i in places]
         lengths = [_list_length(sample[i]) if names else 0 for i in places]
         numeric = [bool(length) or holds_numbers(sample[i]) for i, length in zip(places, lengths, strict=True)]
+        #: The unit in the cells of each column that has one. A first column names the rows, though it be "2.5 mg".
+        self.units: dict[int, str] = {}
+        for column, place in enumerate(places if names and not options.transpose else ()):
+            if column and not numeric[column] and (unit := common_unit(sample[place])):
+                self.units[column], numeric[column] = unit, True
+                sample[place] = tuple(str(cell).removesuffix(unit).strip() for cell in sample[place])
 
         @cache
         def first_values(column: int) -> np.ndarray:
@@ -87,13 +94,8 @@ class Table:
         self.roles = assign_roles(names, numeric, options, first_values, marks)
         #: The length of the lists in each data column that holds them.
         self.lists = {i: lengths[i] for i in self.roles.data if lengths[i]}
-        if 0 < len(self.lists) < len(self.roles.data) and options.columns is None and not options.for_model:
-            every = self.roles.all_names
-            raise UndecidedError(
-                f"Column {listing([every[i] for i in self.lists])} holds lists, and others hold single numbers. "
-                f"Analyse the lists with {option('columns', spelled(self.lists, every))}, or the others with "
-                f"{option('columns', spelled([i for i in self.roles.data if i not in self.lists], every))}."
-            )
+        if options.columns is None and not options.for_model:
+            self._ask_about_lists_and_units()
 
         self.data = [places[i] for i in self.roles.data]
         self.labels = [places[i] for i in self.roles.labels]
@@ -117,12 +119,24 @@ class Table:
         self._labels, self._label_ends = Spool(options.budget, most=2**23), [0]
         self._rows = 0
 
+    def _ask_about_lists_and_units(self) -> None:
+        """Either is text, and so may be meant as a label."""
+        data, every = self.roles.data, self.roles.all_names
+        texts = [*self.lists] or [i for i in data if i in self.units]
+        if texts and (others := [i for i in data if i not in texts]):
+            kind, wanted = ("lists of numbers", texts) if self.lists else ("numbers with a unit", data)
+            raise UndecidedError(
+                f"Column {listing([every[i] for i in texts])} holds {kind}. If they are to be analysed, add "
+                f"{option('columns', spelled(wanted, every, len(wanted) < 4))}. If they are not, add "
+                f"{option('columns', spelled(others, every, len(others) < 4))}."
+            )
+
     def convert(self, rows: Sequence[Row]) -> Batch:
         rows = [row for row in rows if row.number >= self.first_row and not row.is_remark]
         numbers = np.empty((len(rows), self._columns))
         for row, out in zip(rows, numbers, strict=True):
             self._check_length(row)
-            cells = self._spread(row) if self.lists else [row.cells[i] for i in self.data]
+            cells = self._spread(row) if self.lists or self.units else [row.cells[i] for i in self.data]
             values = self.style.parse_all(cells)
             if None in values:
                 sources = np.repeat(range(len(self.data)), [self.lists.get(i, 1) for i in self.roles.data])
@@ -164,10 +178,12 @@ class Table:
         return replace(dataset, column_labels=Labels.of(self._subheaders))
 
     def _spread(self, row: Row) -> list[Cell]:
-        """The row's data, with each list in as many cells."""
+        """The row's data, with each list in as many cells, and without units."""
         cells: list[Cell] = []
         for position, (column, place) in enumerate(zip(self.roles.data, self.data, strict=True)):
             cell, length = row.cells[place], self.lists.get(column, 1)
+            if column in self.units:
+                cell = str(cell).removesuffix(self.units[column]).strip()
             items = [cell] * length if column not in self.lists or cell == "" else [*list_items(cell)]
             if len(items) != length:
                 raise DataError(
