@@ -113,6 +113,7 @@ UNTIDY = {
     "unnamed": ",,a,b,c,d\n" + csv(beside(x=IDS, y=GROUPS), header=False),
     "padded title": f"Run 7\0\0\0\0\na,b,c,d\n{BODY}",
     "settings as JSON": f'{{"rate": 5}}\na,b,c,d\n{BODY}',
+    "labels like comments": csv(beside(who=["San", "!Kung", "%", *"abcdefghijklmnopqrstu"])),
     "dashes": f"a,b,c,d\n-,-,-,-\n{BODY}",
     "types and marks": "a,b,c,d,x\nreal,real,real,real,real\n,,,,meta\n" + csv(FRAME.assign(x=X[:, 0]), header=False),
     "markers": f"!title,x,y,z\n!taxon,9606,9606,9606\n!begin\na,b,c,d\n{BODY}!end\n",
@@ -178,6 +179,7 @@ def with_row(values, row, place):
 
 BLOCKS, CYCLE, LENGTHS = np.arange(24) // 8, np.arange(24) % 4, RNG.integers(900, 5000, 20)
 GENES = [f"g{i}" for i in range(20)]
+REPLICATES, PAIRS = np.r_[1:6, 1:5, 1:6, 1:6, 1:6], np.insert(SPECTRA, range(6), AXIS, axis=0)
 #: A file, its options, and the matrix under each of the two remedies.
 DOUBTFUL = {
     "blocks": (csv(beside(k=BLOCKS)), "", X, np.c_[BLOCKS, X]),
@@ -197,6 +199,14 @@ DOUBTFUL = {
         "--transpose",
         SPECTRA,
         np.vstack([1000 * LENGTHS, 1001 * LENGTHS, LENGTHS, SPECTRA]),
+    ),
+    "uneven cycle": (csv(beside(k=REPLICATES)), "", X, np.c_[REPLICATES, X]),
+    "axis beside each": (csv(pd.DataFrame(PAIRS.T).add_prefix("c")), "--transpose", SPECTRA, PAIRS[1:]),
+    "lengths last": (
+        csv(pd.DataFrame(SPECTRA.T).add_prefix("s").assign(gene=GENES, length=LENGTHS)),
+        "--transpose",
+        SPECTRA,
+        with_row(SPECTRA, LENGTHS, 6),
     ),
     "serial numbers": (csv(beside(k=IDS + 10**5), header=False), "", X, np.c_[IDS + 10**5, X]),
     "units": (csv(FRAME.assign(d=[f"{value} mg/L" for value in X[:, 3]])), "", X, X[:, :3]),

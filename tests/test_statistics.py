@@ -237,15 +237,15 @@ def test_series_are_matched_by_label(rng):
 def test_long_integers_beside_fractions(rng, tmp_path):
     frame = pd.DataFrame(planted(30, 4, 1, rng), columns=list("abcd"))
     frame.loc[2, "a"] = np.nan
-    spread = frame.assign(id=2**62 + 1 + 10**15 * np.arange(30), flag=np.arange(30) > 9)
+    spread = frame.assign(ticks=2**62 + 1 + 10**15 * np.arange(30), flag=np.arange(30) > 9)
     filled = pcakit.impute(spread, 1, scale=True)
-    pd.testing.assert_frame_equal(filled[["id", "flag"]], spread[["id", "flag"]], check_exact=True)
+    pd.testing.assert_frame_equal(filled[["ticks", "flag"]], spread[["ticks", "flag"]], check_exact=True)
     assert filled.notna().all(axis=None)
-    close = frame.assign(id=2**62 + np.arange(30))
+    close = frame.assign(ticks=2**62 + np.arange(30))
     close.to_parquet(tmp_path / "close.parquet")
     close.to_feather(tmp_path / "close.feather")
     for data in (close, tmp_path / "close.parquet", tmp_path / "close.feather"):
-        with pytest.raises(pcakit.DataError, match="'id' holds integers too long"):
+        with pytest.raises(pcakit.DataError, match="'ticks' holds integers too long"):
             pcakit.fit(data, missing="drop")
     spread.to_parquet(tmp_path / "spread.parquet")
     assert pcakit.read(tmp_path / "spread.parquet").shape == spread.shape

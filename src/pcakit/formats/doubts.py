@@ -75,13 +75,16 @@ class Sample:
 
 
 def _axis_rows(sample: Sample) -> Iterable[int]:
-    """First rows that are strictly ordered where the others are not."""
-    values = sample.values[:200]
+    """First rows that are strictly ordered where the others are not, and their repeats further down."""
+    values = sample.values[:2000]
     if sample.options.for_model or values.shape[1] < _ORDERED_RUN or not is_ordered(values[:_EDGE]).any():
         return ()
     ordered = np.flatnonzero(is_ordered(values))
-    if not len(ordered) or ordered[-1] >= _EDGE or len(values) - len(ordered) < 2:
+    if len(values) - len(ordered) < 2:
         return ()
+    if ordered[-1] >= _EDGE:  # an instrument may write the axis again beside each spectrum
+        repeated = len(ordered) > 1 and np.allclose(values[ordered], values[ordered[0]], 1e-3, 0)
+        return ordered if repeated and 2 * len(ordered) >= len(values) - 1 else ()
     # Among rows that mostly rise, as growth does, one that always rises is no surprise.
     steps = np.sign(np.nan_to_num(np.diff(np.delete(values, ordered, 0))))
     trend = np.median(np.abs(steps.mean(axis=1)))
@@ -90,19 +93,23 @@ def _axis_rows(sample: Sample) -> Iterable[int]:
 
 
 def _far_rows(sample: Sample) -> Iterable[int]:
-    """First rows that lie far from all the others in most columns."""
+    """First rows that lie far from all the others in most columns. A file's last columns may annotate it too."""
     values = sample.some_columns[:2000]
     if sample.options.for_model or values.shape[1] < 2:
         return ()
+    has_end = sample.options.transpose and len(values) == sample.dataset.shape[0]
+    return [*_far_first(values), *(len(values) - 1 - _far_first(values[::-1]) if has_end else ())]
+
+
+def _far_first(values: np.ndarray) -> np.ndarray:
     # Several such rows would hide one another, so each is first held against the rows after all of them.
     for count in range(min(_EDGE + 1, len(values) - 3), 0, -1):
         first = np.arange(count)
-        # A few rows clear nearly every table, and quickly.
-        if not is_far(values[:16], first).any():
-            continue
-        if len(far := first[is_far(values, first)]) and is_far(values, far).all():
-            return far
-    return ()
+        if is_far(values[:16], first).any():  # a few rows clear nearly every table, and quickly
+            far = first[is_far(values, first)]
+            if len(far) and is_far(values, far).all():
+                return far
+    return np.empty(0, int)
 
 
 def _sum_rows(sample: Sample) -> Iterable[int]:
@@ -196,8 +203,8 @@ def _covariance_matrix(sample: Sample, parts: Sequence[Sample]) -> str | None:
     mirrored = np.isclose(square, square.T, 1e-6, 0) | np.isnan(square) | np.isnan(square.T)
     names = list(dataset.feature_names or ())[: len(square)]
     same_names = any(list(column) == names for column in zip(*sample.labels, strict=True))
-    correlations = len(square) > 2 and (square.diagonal() == 1).all() and not is_whole(square)
-    if not (mirrored.all() and (same_names or correlations)):
+    variances = len(square) > 2 and (square.diagonal() > 0).all() and not is_whole(square)
+    if not (mirrored.all() and (same_names or variances)):
         return None
     return (
         "The table is symmetric, as a covariance or correlation matrix is. If it is one, give the observations that "
@@ -288,7 +295,7 @@ def _serial_numbers(sample: Sample, parts: Sequence[Sample]) -> str | None:
 
 def _is_code(column: np.ndarray) -> bool:
     """Whether the same values in a random order would seldom show such blocks or such a cycle."""
-    if not (np.isfinite(column).all() and is_whole(column)):
+    if not is_whole(column := column[np.isfinite(column)]):
         return False
     starts = np.flatnonzero(np.diff(column, prepend=np.nan) != 0)
     runs, size = column[starts], len(column)
@@ -296,10 +303,15 @@ def _is_code(column: np.ndarray) -> bool:
         return False
     if not len(again := np.flatnonzero(runs[1:] == runs[0])):
         lengths = np.diff(starts, append=size)
-        if lengths.min() < 2 or (len(runs) > _FEW and np.ptp(lengths)) or len(np.unique(runs)) < len(runs):
+        few = len(runs) <= min(_FEW, size // 3) or not np.ptp(lengths)
+        if not few or np.sort(lengths)[-2] < 2 or len(np.unique(runs)) < len(runs):
             return False
         orders = math.log(2) if is_ordered(runs) else math.lgamma(len(runs) + 1)
         return orders + sum(map(math.lgamma, lengths + 1)) - math.lgamma(size + 1) < math.log(0.01)
+    # Replicates are counted from the start in each group, and groups may differ in size.
+    counts_on, restarts = np.diff(column) == 1, column[1:] == column[0]
+    if size >= 15 and 2 <= np.ptp(column) < _FEW and (counts_on | restarts).all() and counts_on.mean() > 0.6:
+        return True
     period = int(starts[again[0] + 1])
     if 2 * period > size or (column[period:] != column[:-period]).any():
         return False

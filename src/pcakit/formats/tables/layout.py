@@ -167,7 +167,13 @@ def _completed(names: list[str], above: Row | None, below: Row | None, shape: _S
                 if suffice(both):
                     return both
     # A cell that is merged down over both rows leaves the lower one blank. A title does not reach so far across.
-    if above and (upper := cells(above)) and 2 * above.extent > len(names) and not upper[0].endswith((":", "：")):
+    if (
+        not all(names[1:])
+        and above
+        and (upper := cells(above))
+        and 2 * above.extent > len(names)
+        and not upper[0].endswith((":", "："))
+    ):
         return [name or own for name, own in zip(names, upper, strict=True)]
     return names
 

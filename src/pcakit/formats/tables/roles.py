@@ -16,7 +16,7 @@ from pcakit.passes.matrix import Matrix
 
 _UNNAMED = re.compile(r"(Unnamed: ?[\d.]+|__index_level_\d+__)?")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
-_THINGS = "sample|subj(ect)?|patient|participant|respondent|case|serial|gene|probe|user|item|row|record|obs"
+_THINGS = "sample|subj(ect)?|patient|participant|respondent|case|serial|gene|entrez|probe|user|item|row|record|obs"
 # These three are matched against a name in lower case, with a space between its words.
 #: Names that can only identify or classify.
 _IDENTIFIES = re.compile(

@@ -132,7 +132,7 @@ class Table:
             )
 
     def convert(self, rows: Sequence[Row]) -> Batch:
-        rows = [row for row in rows if row.number >= self.first_row and not row.is_remark]
+        rows = [row for row in rows if row.number >= self.first_row and not self._is_remark(row)]
         numbers = np.empty((len(rows), self._columns))
         for row, out in zip(rows, numbers, strict=True):
             self._check_length(row)
@@ -176,6 +176,12 @@ class Table:
             matrix, Labels(self.roles.label_names, label_rows), (*self.notes, *notes), self.lists
         )
         return replace(dataset, column_labels=Labels.of(self._subheaders))
+
+    def _is_remark(self, row: Row) -> bool:
+        """Within the table, a whole row of numbers is data though its label starts with ! or %."""
+        if not row.is_remark:
+            return False
+        return row.cells[0] == "#" or len(row.cells) != self.row_length or Kind.NUMBER not in row.kinds
 
     def _spread(self, row: Row) -> list[Cell]:
         """The row's data, with each list in as many cells, and without units."""

@@ -163,8 +163,6 @@ def _parse_tidy(dialect: Dialect, table: Table, text: str) -> Batch | None:
 
     if dialect.gutters or table.percentages or table.lists or not text or text.isspace():
         return None
-    if any(text.startswith(mark) or (mark in text and f"\n{mark}" in text) for mark in "!%"):  # comments
-        return None
     if dialect.separator == SPACES:
         text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
     data = text.encode()
