@@ -248,7 +248,7 @@ def test_long_integers_beside_fractions(rng, tmp_path):
         with pytest.raises(pcakit.DataError, match="'ticks' holds integers too long"):
             pcakit.fit(data, missing="drop")
     spread.to_parquet(tmp_path / "spread.parquet")
-    assert pcakit.read(tmp_path / "spread.parquet").shape == spread.shape
+    assert pcakit.read(tmp_path / "spread.parquet", columns="1-").shape == spread.shape
 
 
 def test_no_components_of_a_frame():

@@ -244,7 +244,7 @@ def _matlab(path: Path, name: str, objects: Objects) -> Variable | None:
     if kind in ("", "struct"):
         return None
     if "MATLAB_sparse" in item.attrs:
-        if (starts := objects.get(f"{name}/jc")) is None:
+        if (starts := objects.get(f"{name}/jc")) is None or not _is_array(starts):
             raise damaged(f"the sparse matrix {printable(name)} lacks its pointers")
         shape = int(item.attrs["MATLAB_sparse"]), len(starts) - 1
         data, indices = objects.get(f"{name}/data", np.empty(0)), objects.get(f"{name}/ir", np.empty(0, int))
