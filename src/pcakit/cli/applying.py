@@ -10,8 +10,8 @@ from pcakit.cli.json_output import show_json
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, table, tell
 from pcakit.formats.dataset import Labels
-from pcakit.formats.result import Result
-from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+from pcakit.formats.writers.result import Result
+from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, write_table
 from pcakit.inputs.adapter import Input
 from pcakit.inputs.per_row import named_columns
 from pcakit.messages import counted

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pcakit.formats.dataset import Labels
-from pcakit.formats.result import Result
+from pcakit.formats.writers.result import Result
 from pcakit.inputs.adapter import Input
 from pcakit.model.model import Model
 from pcakit.stats.describe import Description, describe

@@ -18,7 +18,7 @@ from pcakit.fitting.fit import fit_input
 from pcakit.fitting.settings import Settings
 from pcakit.formats.options import positions, terms
 from pcakit.formats.selection import only_rows
-from pcakit.formats.writers import TABLE_WRITERS, check_capacity, write_table
+from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, write_table
 from pcakit.inputs.adapter import Input
 from pcakit.inputs.per_row import named_columns
 from pcakit.stats import choose as choosing

@@ -8,7 +8,7 @@ from typing import Any
 from pcakit.cli.findings import Findings
 from pcakit.cli.parser import PLOTS
 from pcakit.errors import OptionError
-from pcakit.formats.output import replacing
+from pcakit.formats.writers.output import replacing
 from pcakit.stats.check import check
 
 FORMATS = (".png", ".svg", ".pdf")

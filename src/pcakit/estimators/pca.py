@@ -315,7 +315,7 @@ class PCA(sklearn.decomposition.PCA):
                 validate_data(self, X, reset=reset, skip_check_array=True)
             if names and expected and set(expected) != set(map(str, names)):
                 expected = None  # scikit-learn has let it pass, so it goes by position
-        opened = open_input(X, Job(), expected=expected)
+        opened = open_input(X, Job(), expected=expected, for_model=not reset)
         if names and not adapter.is_lazy and opened.dataset.labels:
             opened = _with_categories_as_numbers(opened)
         rows, width = opened.source.shape

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
 
 from pcakit.errors import DataError
+from pcakit.messages import option
 
 #: Text, or a number that a workbook stored as one.
 Cell = str | float
@@ -16,7 +16,19 @@ Cell = str | float
 MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "?", "<NA>", "None")
 _MISSING = {text.casefold() for text in MISSING}
 _SIGNS = str.maketrans("−–－＋．，％０１２３４５６７８９", "---+.,%0123456789", "$€£¥￥₹")
+_WITH_UNIT = re.compile(r"[-+−]?[\d.,]*\d ?([^\d\s.,%％)][^\d\s]{0,7}\d?)")
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d)")
+
+_SUMS = r"(grand |sub-?)?totals?|sum|(zwischen)?summe|gesamt|合计|总计|小计|合計|總計|小計"
+_STATISTICS = (
+    r"mean|average|avg|median|variance|st(andar)?d?[ .]*dev(iation)?|m(in|ax)imum|mittelwert"
+    r"|平均值?|均值|标准差|最[大小]值"
+)
+#: The names of rows that sum up the others.
+SUMMARY = re.compile(rf"({_SUMS}|{_STATISTICS})[.\s]*[:：]?", re.IGNORECASE)
+#: These also name people, places and samples, so alone they prove nothing.
+MAYBE_SUMMARY = re.compile(r"(s\.?d|std|sem?|rsd|cv|var|min|max|count|n)[.\s%]*[:：]?", re.IGNORECASE)
+NAMES_A_SUM = re.compile(rf"\b({_SUMS})\b", re.IGNORECASE)
 
 
 def _patterns(mark: str, groupers: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
@@ -60,10 +72,10 @@ class NumberStyle:
             return None
         return float(text.replace(",", ".") + exponent)
 
-    def parse_all(self, cells: list[Any]) -> Sequence[float | None]:
+    def parse_all(self, cells: Sequence[Cell]) -> Sequence[float | None]:
         """`parse` on each cell, several times faster where all are plain text that Python reads the same way."""
         with suppress(TypeError, ValueError):
-            if self.decimal == "." and "_" not in "".join(cells):
+            if self.decimal == "." and "_" not in "".join(cells):  # type: ignore[arg-type]
                 return list(map(float, cells))
         return list(map(self.parse, cells))
 
@@ -82,6 +94,28 @@ def kind(cell: Cell) -> Kind:
 def either_number(cell: Cell) -> float | None:
     number = _POINT.parse(cell)
     return _COMMA.parse(cell) if number is None else number
+
+
+def list_items(cell: Cell) -> list[str]:
+    """The cells of a list that was written as text, such as "[0.2, 0.5]". Of anything else, none."""
+    is_list = isinstance(cell, str) and cell.startswith("[") and cell.endswith("]")
+    return str(cell)[1:-1].replace(",", " ").split() if is_list else []
+
+
+def is_number_list(cell: Cell) -> bool:
+    """Judged by its start. A pair, such as a point's coordinates, is rather a label."""
+    items = list_items(cell)[:10]
+    return len(items) > 2 and Kind.WORD not in map(kind, items)
+
+
+def common_unit(column: Sequence[Cell]) -> str:
+    """The unit that ends each cell, as in "11.5 s", where they are as varied as measurements and have fractions."""
+    cells = [str(cell) for cell in column if cell != ""]
+    if not cells or not (first := _WITH_UNIT.fullmatch(cells[0])):
+        return ""
+    numbers = [either_number(cell.removesuffix(first[1]).strip()) for cell in cells]
+    varied = None not in numbers and 2 * len(set(numbers)) > len(numbers)
+    return first[1] if varied and any(number and number % 1 > 0 for number in numbers) else ""
 
 
 def is_percentage(cell: Cell) -> bool:
@@ -118,6 +152,6 @@ def number_style(columns: Iterable[Sequence[Cell]], decimal: str | None, separat
     if doubtful is not None:
         raise DataError(
             f"{doubtful!r} may be {_POINT.parse(doubtful):g} or {_COMMA.parse(doubtful):g}. "
-            "Name the decimal mark with decimal= (--decimal . or --decimal ,)."
+            f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')} to say which."
         )
     return NumberStyle(".", certain=False)

@@ -9,8 +9,8 @@ import numpy as np
 from pcakit.errors import DataError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
-from pcakit.formats.roles import assign_roles
-from pcakit.formats.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
+from pcakit.formats.tables.roles import assign_roles
+from pcakit.formats.tables.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 from pcakit.inputs import arrays
 from pcakit.inputs.adapter import Adapter, Data, Input
 from pcakit.inputs.matrices import chooses_columns, in_model_order, source_of

@@ -20,7 +20,7 @@ from pcakit.errors import DataError, OptionError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.reader import read_files
-from pcakit.formats.typed import SAMPLE_ROWS
+from pcakit.formats.tables.typed import SAMPLE_ROWS
 from pcakit.inputs import files
 from pcakit.inputs.adapter import Adapter, Data, Input
 from pcakit.inputs.arrays import as_array, is_sparse

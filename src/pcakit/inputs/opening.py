@@ -53,20 +53,17 @@ def open_input(
     job: Job,
     *,
     aside: Sequence[str] = (),
-    expected: Sequence[str] | None = None,
-    carried: Sequence[str] = (),
-    shown: str | None = None,
     device: Any = None,
     reading: dict[str, Any] | None = None,
+    **known: Any,
 ) -> Input:
-    """`aside` names columns to keep as labels; `expected` names a model's columns, which are put in that order."""
+    """`aside` names columns to keep as labels. `reading` are the user's `ReadOptions`, and `known` are pcakit's."""
     if isinstance(data, Input):
         return data
     adapter, options = adapter_for(data), _NO_OPTIONS
-    if reading or aside or expected or carried or shown or adapter is not arrays.ADAPTER:
+    if reading or aside or adapter is not arrays.ADAPTER:
         _check_reading(reading or {}, data)
-        given = {"expected": expected, "carried": carried, "shown": shown, **(reading or {})}
-        options = ReadOptions(**given, budget=job.budget, progress=job.progress).also_labelled(aside)
+        options = ReadOptions(**known, **(reading or {}), budget=job.budget, progress=job.progress).also_labelled(aside)
     opened = adapter.open(data, options, job)
     if device not in (None, "cpu"):
         opened = _through(device, opened)

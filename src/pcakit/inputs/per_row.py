@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pcakit.errors import DataError
-from pcakit.formats.roles import is_count
+from pcakit.formats.patterns import is_count
 from pcakit.inputs.adapter import Data, Input
 from pcakit.inputs.arrays import unmasked
 from pcakit.inputs.opening import adapter_for
@@ -176,7 +176,7 @@ def _labels_in_file(path: Path, rows: int) -> np.ndarray:
     """A vector in an array file, or text with a label on each line and perhaps a heading."""
     if path.suffix.lower() not in (".txt", ".csv", ".tsv"):
         return host_vector(read(path))
-    from pcakit.formats.text import read_lines
+    from pcakit.formats.tables.text import read_lines
 
     lines = read_lines(path)
     lines = lines[1:] if len(lines) == rows + 1 and lines[0] not in lines[1:] else lines

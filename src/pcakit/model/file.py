@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 import numpy as np
 
 from pcakit.errors import FileError
-from pcakit.formats.npy import load_member
+from pcakit.formats.arrays.npy import load_member
 from pcakit.kernels.memory import Budget
 from pcakit.messages import option
 from pcakit.model.limits import LIMITS, Limits
@@ -58,10 +58,7 @@ def read(file: IO[bytes]) -> Parts:
             f"It is not a pcakit model. Make one with Model.save, or with {option('model')} in the command."
         )
     budget = Budget()
-    try:
-        metadata = json.loads(load_member(archive, "metadata.npy", budget).item())
-    except (TypeError, ValueError):
-        metadata = None
+    metadata = json.loads(load_member(archive, "metadata.npy", budget).item())
     require(isinstance(metadata, dict) and metadata.get("format") == "pcakit", "metadata")
     require(type(version := metadata.get("format_version")) is int and version >= 1, "format version")
     if version > FORMAT_VERSION:

@@ -12,9 +12,9 @@ from typing import IO, Any, Generic, TypeVar
 import numpy as np
 
 from pcakit.errors import DataError, OptionError
-from pcakit.formats.damage import reading
-from pcakit.formats.output import check_outputs, replacing
+from pcakit.formats.damage import validating
 from pcakit.formats.reader import PathLike
+from pcakit.formats.writers.output import check_outputs, replacing
 from pcakit.inputs.adapter import Data
 from pcakit.kernels.memory import Budget
 from pcakit.messages import counted, option, printable
@@ -240,7 +240,7 @@ def load(path: PathLike | bytes) -> Model:
     """Open a file that `Model.save` wrote, or its bytes. It is checked throughout, and nothing in it is unpickled."""
     if isinstance(path, bytes):
         return Model(*file.read(io.BytesIO(path)))
-    with reading(Path(path)), Path(path).open("rb") as content:
+    with validating(Path(path)), Path(path).open("rb") as content:
         return Model(*file.read(content))
 
 

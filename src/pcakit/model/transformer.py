@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.formats.output import check_outputs
 from pcakit.formats.reader import PathLike
-from pcakit.formats.result import Consume, Result
-from pcakit.formats.writers import write_table
+from pcakit.formats.writers.output import check_outputs
+from pcakit.formats.writers.result import Consume, Result
+from pcakit.formats.writers.table import write_table
 from pcakit.inputs.adapter import Data, Input
 from pcakit.inputs.arrays import is_sparse
 from pcakit.inputs.faults import locating_bad_cells
@@ -78,9 +78,8 @@ class Transformer:
     def open(self, data: Data, job: Job, aside: Sequence[str] = (), shown: str | None = None) -> Input:
         """The data with the model's columns, in its order."""
         columns = self.columns
-        opened = open_input(
-            data, job, aside=aside, shown=shown, expected=columns.feature_names, carried=columns.label_names
-        )
+        known = {"expected": columns.feature_names, "carried": columns.label_names, "shown": shown, "for_model": True}
+        opened = open_input(data, job, aside=aside, **known)  # type: ignore[arg-type]
         if opened.source.shape[1] != columns.n_features:
             raise opened.error(
                 f"The data have {counted(opened.source.shape[1], 'column')}, but the model was fitted on "
@@ -137,7 +136,7 @@ class Transformer:
             return self.inverse_transform(scores[None], job)[0]
         names = adapter.column_names(scores)
         named = bool(names) and set(self.score_names) <= set(map(str, names))
-        opened = open_input(scores, job, expected=self.score_names if named else None)
+        opened = open_input(scores, job, expected=self.score_names if named else None, for_model=True)
         source = opened.source
         if source.shape[1] != count:
             raise opened.error(

@@ -9,8 +9,8 @@ import jinja2
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from pcakit.formats.output import check_outputs, replacing
 from pcakit.formats.reader import PathLike
+from pcakit.formats.writers.output import check_outputs, replacing
 from pcakit.inputs.per_row import named_columns
 from pcakit.model.model import Model, leaves_something_out, model_of
 from pcakit.page.figures import figures, outlier_figure

@@ -1,0 +1,259 @@
+"""Rows of cells, from text or a workbook, into a matrix and its labels."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pcakit.errors import DataError, UndecidedError
+from pcakit.formats.cells import (
+    Cell,
+    Kind,
+    common_unit,
+    either_number,
+    holds_numbers,
+    is_number_list,
+    is_percentage,
+    kind,
+    list_items,
+    number_style,
+)
+from pcakit.formats.dataset import Dataset, Label, Labels, note
+from pcakit.formats.options import ReadOptions, spelled
+from pcakit.formats.raw import Spool
+from pcakit.formats.tables.layout import Row, find_layout, name_of
+from pcakit.formats.tables.roles import assign_roles, stray_word
+from pcakit.messages import counted, listing, option
+
+#: The layout and the columns' kinds are judged from the first rows: this many cells, or this many rows if more.
+_HEAD_CELLS, _HEAD_ROWS = 20_000, 8
+
+
+class Batch(NamedTuple):
+    numbers: np.ndarray
+    labels: Sequence[Sequence[str]]
+
+
+def take_head(rows: Iterator[Row]) -> list[Row]:
+    """Enough rows to judge a table by, past any titles."""
+    head: list[Row] = []
+    cells = widest = wide_rows = 0
+    for row in rows:
+        head.append(row)
+        if row.is_remark:
+            continue
+        cells += row.filled
+        wide_rows = 1 if row.filled > 2 * widest else wide_rows + 1
+        widest = max(widest, row.filled)
+        if cells >= _HEAD_CELLS and wide_rows >= _HEAD_ROWS:
+            break
+    return head
+
+
+class Table:
+    """Decides from the first rows how all are to be read, then collects them."""
+
+    def __init__(self, head: Sequence[Row], options: ReadOptions, noun: str, separator: str | None = None) -> None:
+        layout = find_layout(head, options, noun)
+        body = [row for row in head[layout.start :] if not row.is_remark]
+        if not body:
+            raise DataError("It has a header but no rows of data.")
+        self.noun, self.width = noun, layout.width
+        #: Where the data start, and how many cells that row has.
+        self.first_row, self.row_length = body[0].number, len(body[0].cells)
+        sample = list(zip(*((row.cells + [""] * self.width)[: self.width] for row in body), strict=True))
+        # Blank columns are not counted, so that they do not change what "column 3" means.
+        places = [i for i in range(self.width) if (layout.names and layout.names[i]) or set(sample[i]) != {""}]
+        self.notes = layout.notes
+        self.blank = sorted(set(range(self.width)).difference(places))
+        if beside := 0 if layout.names else _columns_of_remarks(sample, self.blank):
+            places = [i for i in places if i > beside]
+            self.notes.insert(0, f"Ignored: the remarks in the {counted(beside, 'column')} to the left of the table.")
+        names = layout.names and [layout.names[i] for i in places]
+        lengths = [_list_length(sample[i]) if names else 0 for i in places]
+        numeric = [bool(length) or holds_numbers(sample[i]) for i, length in zip(places, lengths, strict=True)]
+        #: The unit in the cells of each column that has one. A first column names the rows, though it be "2.5 mg".
+        self.units: dict[int, str] = {}
+        for column, place in enumerate(places if names and not options.transpose else ()):
+            if column and not numeric[column] and (unit := common_unit(sample[place])):
+                self.units[column], numeric[column] = unit, True
+                sample[place] = tuple(str(cell).removesuffix(unit).strip() for cell in sample[place])
+
+        @cache
+        def first_values(column: int) -> np.ndarray:
+            values = np.array([either_number(cell) for cell in sample[places[column]]], float)
+            return np.array([values, values]) if lengths[column] else values
+
+        below = (row.cells + [""] * self.width for row in layout.subheaders if not row.is_comment)
+        marks = [[str(cells[i]) for i in places] for cells in below]
+        self.roles = assign_roles(names, numeric, options, first_values, marks)
+        #: The length of the lists in each data column that holds them.
+        self.lists = {i: lengths[i] for i in self.roles.data if lengths[i]}
+        if options.columns is None and not options.for_model:
+            self._ask_about_lists_and_units()
+
+        self.data = [places[i] for i in self.roles.data]
+        self.labels = [places[i] for i in self.roles.labels]
+        self._numeric_labels = [numeric[i] for i in self.roles.labels]
+        self._columns = sum(self.lists.get(i, 1) for i in self.roles.data)
+        self.style = number_style((sample[i] for i in self.data), options.decimal, separator)
+        #: The positions among the data of the columns that are written in per cent.
+        self.percentages = [position for position, i in enumerate(self.data) if any(map(is_percentage, sample[i]))]
+        if self.style.decimal == "," and options.decimal is None:
+            self.notes.append(note("The decimal mark is a comma", f"{option('decimal')} says otherwise", True))
+        elif separator == ";" and not self.style.certain:
+            self.notes.append(note("A point is taken as the decimal mark", f"{option('decimal')} says otherwise"))
+        self._subheaders = {
+            str(row.cells[0]): [name_of(row.cells[i]) for i in self.data]
+            for row in layout.subheaders
+            if len(row.cells) >= self.width and row.cells[0] and row.filled > 1
+        }
+        self._rows_with_notes: list[int] = []
+        self._numbers = Spool(options.budget)
+        # Labels wait as JSON, a batch at a time.
+        self._labels, self._label_ends = Spool(options.budget, most=2**23), [0]
+        self._rows = 0
+
+    def _ask_about_lists_and_units(self) -> None:
+        """Either is text, and so may be meant as a label."""
+        data, every = self.roles.data, self.roles.all_names
+        texts = [*self.lists] or [i for i in data if i in self.units]
+        if texts and (others := [i for i in data if i not in texts]):
+            kind, wanted = ("lists of numbers", texts) if self.lists else ("numbers with a unit", data)
+            raise UndecidedError(
+                f"Column {listing([every[i] for i in texts])} holds {kind}. If they are to be analysed, add "
+                f"{option('columns', spelled(wanted, every, len(wanted) < 4))}. If they are not, add "
+                f"{option('columns', spelled(others, every, len(others) < 4))}."
+            )
+
+    def convert(self, rows: Sequence[Row]) -> Batch:
+        rows = [row for row in rows if row.number >= self.first_row and not self._is_remark(row)]
+        numbers = np.empty((len(rows), self._columns))
+        for row, out in zip(rows, numbers, strict=True):
+            self._check_length(row)
+            cells = self._spread(row) if self.lists or self.units else [row.cells[i] for i in self.data]
+            values = self.style.parse_all(cells)
+            if None in values:
+                sources = np.repeat(range(len(self.data)), [self.lists.get(i, 1) for i in self.roles.data])
+                raise self._stray(row, int(sources[values.index(None)]))
+            out[:] = values
+            for position in () if self.lists else self.percentages:
+                # A share such as 0.15 stands beside 12% where a spreadsheet's cell lacks the format.
+                if abs(out[position]) > 1 and not is_percentage(cell := row.cells[self.data[position]]):
+                    raise DataError(
+                        f"{name_of(cell)!r} in {self.noun} {row.number}, column {self._name(position)!r}, lacks the % "
+                        "that other cells there have. Write it in all of them or in none."
+                    )
+        return Batch(numbers, [[name_of(row.cells[i]) for i in self.labels] for row in rows])
+
+    def append(self, batch: Batch) -> None:
+        self._numbers.append(batch.numbers)
+        labels: Sequence[Sequence[Label]] = batch.labels
+        if any(self._numeric_labels):
+            kinds = self._numeric_labels
+            labels = [[self._as_number(c) if n else c for c, n in zip(row, kinds, strict=True)] for row in batch.labels]
+        if self.labels:
+            self._labels.append(json.dumps(labels).encode())
+            self._label_ends.append(self._labels.size)
+        self._rows += len(batch.numbers)
+
+    def finish(self, notes: Sequence[str]) -> Dataset:
+        matrix = self._numbers.matrix((self._rows, self._columns), np.dtype(float))
+        text, ends = self._labels.matrix((1, self._labels.size), np.dtype(np.uint8)), self._label_ends
+
+        def label_rows() -> Iterator[Sequence[Label]]:
+            for start, stop in pairwise(ends):
+                yield from json.loads(text.read(slice(0, 1), slice(start, stop)).tobytes())
+
+        if beside := sorted(self._rows_with_notes):
+            self.notes.append(f"Ignored: what stands beside the table in {self.noun} {listing(beside)}.")
+        dataset = self.roles.dataset(
+            matrix, Labels(self.roles.label_names, label_rows), (*self.notes, *notes), self.lists
+        )
+        return replace(dataset, column_labels=Labels.of(self._subheaders))
+
+    def _is_remark(self, row: Row) -> bool:
+        """Within the table, a whole row of numbers is data though its label starts with ! or %."""
+        if not row.is_remark:
+            return False
+        return row.cells[0] == "#" or len(row.cells) != self.row_length or Kind.NUMBER not in row.kinds
+
+    def _spread(self, row: Row) -> list[Cell]:
+        """The row's data, with each list in as many cells, and without units."""
+        cells: list[Cell] = []
+        for position, (column, place) in enumerate(zip(self.roles.data, self.data, strict=True)):
+            cell, length = row.cells[place], self.lists.get(column, 1)
+            if column in self.units:
+                cell = str(cell).removesuffix(self.units[column]).strip()
+            items = [cell] * length if column not in self.lists or cell == "" else [*list_items(cell)]
+            if len(items) != length:
+                raise DataError(
+                    f"{self.noun.capitalize()} {row.number} of column {self._name(position)!r} is not a list of "
+                    f"{length:,} numbers, as the first is. Mend that {self.noun}."
+                )
+            cells += items
+        return cells
+
+    def _as_number(self, text: str) -> Label:
+        """A cell of a numeric label. Serial numbers that would lose zeros or digits stay text."""
+        number = self.style.parse(text)
+        if number is None or (text.isdigit() and text != f"{number:.15g}"):
+            return text
+        return None if math.isnan(number) else int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+    def _check_length(self, row: Row) -> None:
+        cells = row.cells
+        # A sheet's rows are all of one length, as are those of a CSV saved from it. Words in the spare cells are
+        # remarks, as is anything past a blank column.
+        padded = len(cells) == self.row_length > self.width
+        if padded and row.extent > self.width and (cells[self.width] == "" or row.kinds[self.width] is Kind.WORD):
+            self._rows_with_notes.append(row.number)
+        elif len(cells) < self.width or row.extent > self.width:
+            length = len(cells) if len(cells) < self.width else row.extent
+            raise DataError(
+                f"{self.noun.capitalize()} {row.number} has {counted(length, 'cell')}, but the table has "
+                f"{self.width:,} columns. Mend that {self.noun}"
+                + (f", or name the right {option('separator')} character." if self.noun == "line" else ".")
+            )
+        for i in self.blank:
+            if cells[i] != "":
+                raise DataError(
+                    f"{self.noun.capitalize()} {row.number} has {cells[i]!r} in column {i + 1}, which has no name and "
+                    "is empty in the first rows. Name the column, or remove the cell."
+                )
+
+    def _name(self, position: int) -> str:
+        names = self.roles.feature_names
+        return names[position] if names else str(self.roles.data[position] + 1)
+
+    def _stray(self, row: Row, position: int) -> DataError:
+        place = self.data[position]
+        error = stray_word(row.cells[place], f"{self.noun} {row.number}", self._name(position))
+        if either_number(row.cells[place]) is not None:
+            return DataError(f"{error} If its decimal mark is the file's, name that with {option('decimal')}.")
+        if row.number == self.first_row:
+            return DataError(
+                f"{error} If the {self.noun} is a header or a title, use {option('header', True)} or {option('skip')}."
+            )
+        return error
+
+
+def _list_length(column: Sequence[Cell]) -> int:
+    """Of a column of equally long lists of numbers; else 0."""
+    if not is_number_list(first := next((cell for cell in column if cell != ""), "")):
+        return 0
+    length = len(list_items(first))
+    alike = sum(cell == "" or len(list_items(cell)) == length for cell in column)
+    return length if alike >= 0.9 * len(column) else 0
+
+
+def _columns_of_remarks(columns: Sequence[Sequence[Cell]], blank: Sequence[int]) -> int:
+    """How many columns hold a short list of settings, with a blank column between them and the table."""
+    gap = next((place for place in blank if 0 < place < len(columns) - 1), 0)
+    short = all(2 * column.count("") > len(column) for column in columns[:gap])
+    return gap if short and any(kind(cell) is Kind.WORD for column in columns[:gap] for cell in column) else 0
