@@ -34,11 +34,6 @@ def shared():
 
 
 @pytest.fixture
-def expected(shared):
-    return lambda name: json.loads((shared / "expected" / f"{name}.json").read_text())
-
-
-@pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     """The command, run in this process and in an empty folder. It returns what was printed, or the JSON."""
     monkeypatch.chdir(tmp_path)

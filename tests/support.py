@@ -1,8 +1,10 @@
 """Matrices with a chosen spectrum, and the accuracy promise as an assertion."""
 
+import json
 from pathlib import Path
 
 import numpy as np
+import scipy.signal
 
 ROOT = Path(__file__).resolve().parents[1]
 IRIS = ROOT / "examples" / "iris.csv"
@@ -76,3 +78,41 @@ def aligned(actual, wanted):
     """`actual` with its columns' signs turned to those of `wanted`."""
     actual = np.asarray(actual)
     return actual * np.sign(np.nansum(actual * np.asarray(wanted, float), axis=0))
+
+
+def published(name):
+    """What R, FactoMineR or MATLAB gave. tests/fixtures/README.md has the sources."""
+    return json.loads((FIXTURES / "expected" / f"{name}.json").read_text())
+
+
+def spectra(rows, columns, seed=0):
+    """Positive mixtures of four bands, each row with a baseline and a gain of its own."""
+    rng, place = np.random.default_rng(seed), np.linspace(0, 1, columns)
+    bands = np.exp(-(((place - np.array([[0.1], [0.35], [0.6], [0.85]])) / 0.1) ** 2))
+    mixtures = rng.uniform(0.5, 2, (rows, 4)) * [4, 3, 2, 1] @ bands + rng.uniform(0.5, 1, (rows, 1))
+    return mixtures * rng.uniform(0.8, 1.2, (rows, 1)) + rng.uniform(0, 0.05, (rows, columns))
+
+
+def by_hand(steps, fitted, *others):
+    """The fitted rows, and any others, after the steps."""
+    x, count = np.vstack([fitted, *others]).astype(float), len(fitted)
+    for name, *numbers in (step.split(":") for step in steps):
+        numbers, sums = [float(number) for number in numbers], x.sum(axis=1, keepdims=True)
+        if name in ("log", "log1p", "sqrt"):
+            x = getattr(np, name)(x) / np.log(numbers[0] if numbers else np.e)
+        elif name == "total":
+            x = x / sums * (numbers[0] if numbers else np.median(sums[:count]))
+        elif name == "unit":
+            x = x / np.linalg.norm(x, axis=1, keepdims=True)
+        elif name == "clr":
+            x = np.log(x) - np.log(x).mean(axis=1, keepdims=True)
+        elif name == "snv":
+            x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, ddof=1, keepdims=True)
+        elif name == "msc":
+            slopes, offsets = np.polyfit(x[:count].mean(axis=0), x.T, 1)
+            x = (x - offsets[:, None]) / slopes[:, None]
+        elif name == "savgol":
+            x = scipy.signal.savgol_filter(x, *map(int, numbers))
+        else:
+            x = x[:, np.sort(np.argsort(-x[:count].var(axis=0), kind="stable")[: int(numbers[0])])]
+    return np.split(x, [count]) if others else [x]

@@ -71,7 +71,9 @@ def test_infinity_is_never_a_gap(missing, shape):
         (GOOD, {"column_weights": [1, 1, -1, 1]}, "column 3"),
         (GOOD, {"class_means": np.zeros(20)}, "2 class means"),
         (GOOD, {"limits": True}, "leaves nothing out"),
-        (GOOD * [1, np.nan, 1, 1], {"missing": "mean"}, "no values .* column 2"),
+        (GOOD * np.nan, {"missing": "mean"}, "no values"),
+        (GOOD, {"n_components": 85}, "write n_components='85%'"),
+        (GOOD, {"columns": np.array([0, 1])}, "count from 0 or from 1"),
     ],
 )
 def test_fit_refuses(data, options, message):
@@ -90,7 +92,7 @@ def test_a_wrong_width():
 def test_what_cannot_fit_is_refused_before_any_pass():
     stages = []
     huge = np.broadcast_to(np.float32(1), (3_000_000, 3_000_000))
-    with pytest.raises(pcakit.MemoryBudgetError, match=r"needs .* TB of memory.*-k"):
+    with pytest.raises(pcakit.MemoryBudgetError, match=r"needs .* TB of memory.*n_components"):
         pcakit.fit(huge, progress=lambda *stage: stages.append(stage))
     with pytest.raises(pcakit.MemoryBudgetError, match="to="):
         pcakit.fit(GOOD).transform(np.broadcast_to(1.0, (10**12, 4)), progress=lambda *stage: stages.append(stage))

@@ -169,8 +169,8 @@ def test_inspect_choose_and_impute(run):
     assert_allclose(pd.read_csv("filled.csv"), pcakit.impute(FIXTURES / "hald_missing.csv", 1))
 
 
-def test_the_chemist_s_screening(run, shared):
-    gasoline = shared / "data/gasoline.csv"
+def test_the_chemist_s_screening(run):
+    gasoline = FIXTURES / "gasoline.csv"
     run(gasoline, "--exclude", "octane", "--rows", "1-50", "-k", "3", "--limits", "--model", "m.npz")
     worst = run("check", "m.npz", gasoline, "--rows", "51-60", "--json")["worst_first"][0]
     assert worst["row"] == 57

@@ -4,6 +4,7 @@ import dataclasses
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import FIXTURES, IRIS, SOLVERS, aligned, decaying, with_spectrum
+from support import FIXTURES, IRIS, SOLVERS, aligned, decaying, published, with_spectrum
 
 import pcakit
 
@@ -59,9 +60,9 @@ def test_scaled_tables_as_in_r():
     ]
     + ["gasoline_unscaled"],
 )
-def test_prcomp(name, expected, shared):
-    r = expected(f"r_prcomp_{name}")
-    data = pcakit.read(shared / r["data"], columns=r["columns"])
+def test_prcomp(name):
+    r = published(f"r_prcomp_{name}")
+    data = pcakit.read(FIXTURES / Path(r["data"]).name, columns=r["columns"])
     model = pcakit.fit(data, scale=r["scale"] is not None, missing="drop")
     count = len(r["rotation"][0])
     assert_allclose(np.sqrt(model.explained_variance), r["sdev"], rtol=1e-9, atol=1e-14)

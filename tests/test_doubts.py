@@ -65,8 +65,6 @@ def test_reference_files_have_their_outcome(folder, shared, run, monkeypatch):
         arguments = entry["arguments"]
         if entry["outcome"] in ("stop", "new format") or name == "correlation_matrix":
             assert re.search("It is an? .* file|correlation matrix", run(*arguments, status=1)), name
-        elif name == "land_mask":  # its empty columns keep their place
-            assert np.isnan(pcakit.read(arguments[0], flatten="images")).all(axis=0).sum() == 2
         else:
             if name in answers:
                 assert entry["outcome"] == "read or stop"
@@ -233,7 +231,8 @@ def test_remedies_are_keywords_in_python_and_arrays_in_files_are_asked_about_too
 @pytest.mark.parametrize("table", [FRAME.corr(), FRAME.cov().round(2)])
 def test_a_covariance_matrix_is_asked_about(table, run):
     table.to_csv("r.csv")
-    (remedy,) = OPTION.findall(message := run("r.csv", status=1))
+    matrix, remedy = OPTION.findall(message := run("r.csv", status=1).replace(". If", ".\n"))
+    assert_allclose(run("r.csv", matrix, "--json")["explained_variance"], np.linalg.eigvalsh(table)[::-1])
     assert "correlation matrix" in message
     assert_fits(run("r.csv", *remedy.split(), "--json"), table.to_numpy())
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import FIXTURES, decaying
+from support import FIXTURES, decaying, published
 
 import pcakit
 from pcakit.matlab import fastpca, pca, pcacov, pcares
@@ -21,8 +21,8 @@ def test_hald_as_in_the_mathworks_examples():
         assert_allclose(actual, wanted)
 
 
-def test_published_results(expected, shared):
-    m = expected("matlab_pca_hald")
+def test_published_results():
+    m = published("matlab_pca_hald")
     exact, rough = m["decimals_15"], m["decimals_4"]
     assert_allclose(pca(HALD).coeff, exact["default"]["coeff"], atol=1e-12)
     assert_allclose(pca(HALD, NumComponents=2).tsquared, exact["num_components_2"]["tsquared"], atol=1e-11)
@@ -34,7 +34,10 @@ def test_published_results(expected, shared):
     toy = pca([[1, 2], [2, 1], [3, 3]], Economy=False, Weights=[1, 2, 1], VariableWeights="variance")
     for name in ("coeff", "score", "latent", "tsquared"):
         assert_allclose(getattr(toy, name), m["toy_weights"][name], atol=1e-6)
-    cars, found = expected("matlab_pca_imports85"), pca(shared / "data/imports85.csv")
+
+
+def test_published_results_for_cars(shared):
+    cars, found = published("matlab_pca_imports85"), pca(shared / "data/imports85.csv")
     assert_allclose(found.explained, cars["explained"], atol=1e-12)
     assert_allclose(found.score[:, :3], np.array(cars["score_first3_components"], float), atol=1e-8)
 
@@ -64,7 +67,15 @@ def test_gaps():
     coeff, score, latent, *_ = pca(data, Rows="pairwise")
     assert (coeff * latent @ coeff.T)[0, 1] == pytest.approx(centred[4:, 0] @ centred[4:, 1] / 55)
     assert np.isnan(score[:, 0]).sum() == 4
-    assert np.isfinite(pca(data, Algorithm="als", NumComponents=1).score).all()
+
+
+def test_als_recovers_a_low_rank_matrix(rng):
+    truth = rng.standard_normal((80, 2)) @ rng.standard_normal((2, 9)) + 5
+    coeff, score, latent, *_, mu = pca(
+        np.where(rng.random(truth.shape) < 0.1, np.nan, truth), Algorithm="als", NumComponents=2
+    )
+    assert_allclose(score @ coeff.T + mu, truth, atol=1e-3)
+    assert_allclose(latent[:2], pca(truth).latent[:2], rtol=1e-4)
 
 
 def test_fastpca():

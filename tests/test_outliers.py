@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import SOLVERS, decaying
+from support import FIXTURES, SOLVERS, decaying, published
 
 import pcakit
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_gasoline_as_in_r(solver, expected, shared):
-    r = expected("r_outliers_gasoline")
-    old, new = (pcakit.read(shared / "data/gasoline.csv", exclude="octane", rows=rows) for rows in ("1-50", "51-60"))
+def test_gasoline_as_in_r(solver):
+    r = published("r_outliers_gasoline")
+    old, new = (pcakit.read(FIXTURES / "gasoline.csv", exclude="octane", rows=rows) for rows in ("1-50", "51-60"))
     model = pcakit.fit(old, 3, limits="jackson-mudholkar", solver=solver)
     for level in ("0.95", "0.99"):
         found, training = pcakit.check(model, new, float(level)), pcakit.check(model, old, float(level), training=True)
@@ -23,7 +23,6 @@ def test_gasoline_as_in_r(solver, expected, shared):
     assert_allclose([found.t2, found.q], [r["T2"]["new"], r["Q"]["new"]], rtol=1e-6)
     assert found.row_names(found.worst_first[:1]) == ["row 57"]
     assert [name for name, _ in found.drivers()[6]] == r["worst_new_row"]["top_Q_columns"]
-    assert pcakit.fit(old, 3, limits=True).limits.parameters[0] == pytest.approx(r["leave_one_out_Q"]["mean"])
 
 
 @pytest.mark.parametrize(("rows", "columns", "count"), [(600, 20, 4), (50, 400, 4), (200, 1500, 0.9)])

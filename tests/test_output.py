@@ -101,10 +101,14 @@ def test_a_model_comes_back_whole(options, tmp_path):
     model = pcakit.fit(pd.read_csv(IRIS).astype({"Sepal.Width": "f4"}), **options)
     model.save(tmp_path / "模型.npz")
     back = pcakit.load(tmp_path / "模型.npz")
-    for name in model.__dataclass_fields__.keys() - {"filler"}:
-        np.testing.assert_equal(getattr(back, name), getattr(model, name))
-    row = [[5, 3, np.nan if model.filler else 1, 1]]
+    for own, other in zip(parts_of(back), parts_of(model), strict=True):
+        np.testing.assert_equal(own and own.saved(), other and other.saved())
+    row = [[5, 3, 1 if model.missing == "error" else np.nan, 1]]
     assert_array_equal(back.transform(row), model.transform(row))
+
+
+def parts_of(model):
+    return model.columns, *model.steps, model.scaling, model.projection, model.summary, model.limits
 
 
 def test_format_version_1_still_opens():
@@ -118,7 +122,7 @@ def test_format_version_1_still_opens():
 @pytest.mark.parametrize(
     ("metadata", "arrays", "message"),
     [
-        ({"format_version": 2}, {}, "newer pcakit"),
+        ({"format_version": 3}, {}, "newer pcakit"),
         ({"feature_names": ["x1"]}, {}, "feature_names"),
         ({"divisor": -1.0}, {}, "damaged"),
         ({"run": None}, {}, "damaged"),

@@ -8,7 +8,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import IRIS, SOLVERS, aligned, assert_keeps_promise, decaying
+from support import FIXTURES, IRIS, SOLVERS, aligned, assert_keeps_promise, decaying, published
 
 import pcakit
 from pcakit.fitting import imputation
@@ -135,8 +135,8 @@ def test_class_means_count_once_each_and_take_one_pass(shape, rng):
 
 
 @pytest.mark.parametrize(("name", "fitted"), [("vars", 41), ("inds", 36)])
-def test_factominer(name, fitted, expected, shared):
-    r, table = expected(f"factominer_decathlon_sup_{name}"), pd.read_csv(shared / "data/decathlon.csv", index_col=0)
+def test_factominer(name, fitted):
+    r, table = published(f"factominer_decathlon_sup_{name}"), pd.read_csv(FIXTURES / "decathlon.csv", index_col=0)
     model = pcakit.fit(table.iloc[:fitted, :10], 5, scale=True)
     others = table.iloc[fitted:] if fitted < 41 else None
     found = pcakit.describe(model, table.iloc[:fitted], supplementary="11-13", supplementary_rows=others)
@@ -183,8 +183,8 @@ def test_description_by_its_definitions(rng):
 @pytest.mark.parametrize(
     ("method", "key", "error"), [("varimax", "varimax_converged", 1e-6), ("promax", "promax", 3e-3)]
 )
-def test_rotation_as_in_r(method, key, error, expected, shared):
-    r, path = expected("r_rotation_mtcars"), shared / "data/mtcars.csv"
+def test_rotation_as_in_r(method, key, error):
+    r, path = published("r_rotation_mtcars"), FIXTURES / "mtcars.csv"
     rotated, wanted = pcakit.rotate(pcakit.fit(path, 3, scale=True), method), r[key]
     loadings = np.array(wanted["loadings"])[:, np.argsort(wanted["ss_loadings"])[::-1]]
     assert_allclose(aligned(rotated.loadings, loadings), loadings, atol=error)
@@ -276,8 +276,8 @@ def test_categories_that_are_numbers_are_not_correlated(rng):
 def test_values_in_rows_without_weight_are_no_values():
     data = decaying(20, 3)
     data[3:, 1] = np.nan
-    with pytest.raises(pcakit.DataError, match=r"no values .* column 2"):
-        pcakit.fit(data, 1, missing="mean", weights=0.1 * np.maximum(np.arange(20) - 2, 0))
+    model = pcakit.fit(data, 1, missing="mean", weights=0.1 * np.maximum(np.arange(20) - 2, 0))
+    assert model.empty_columns.tolist() == [1]
 
 
 def test_a_dask_mask_marks_gaps():

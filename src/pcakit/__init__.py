@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pcakit.errors import ConvergenceError, DataError, FileError, MemoryBudgetError, OptionError, PCAError
+from pcakit.fitting.covariance import fit_covariance
 from pcakit.fitting.fit import fit
 from pcakit.formats.dataset import Dataset
 from pcakit.inputs.reading import read
@@ -42,6 +43,7 @@ __all__ = [
     "choose",
     "describe",
     "fit",
+    "fit_covariance",
     "impute",
     "load",
     "matlab",

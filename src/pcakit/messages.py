@@ -36,6 +36,15 @@ def option(name: str, value: object = ...) -> str:
     return f"{flag}{'=' if str(value).startswith('-') else ' '}{word}"
 
 
+def in_each(python: str, command: str) -> str:
+    """A remedy that is more than an option in one of the two."""
+    return command if _IN_COMMAND.get() else python
+
+
+class Finding(str):
+    """A note on what a fit found, which belongs in its summary."""
+
+
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
     return "".join(

@@ -42,7 +42,7 @@ class Saved:
         for own in fields(self):
             value = getattr(self, own.name)
             if not own.metadata:
-                values[own.name] = value.saved()[0] if isinstance(value, Saved) else value
+                values[own.name] = _plain(value)
             elif value is not None:
                 arrays[own.name] = value
         return values, arrays
@@ -66,6 +66,12 @@ class Saved:
 
     def verify(self, sizes: Mapping[str, int]) -> None:
         """`require` what the declarations cannot say."""
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return [str(item) if isinstance(item, str) else _plain(item) for item in value]
+    return value.saved()[0] if isinstance(value, Saved) else value
 
 
 def _checked_array(values: np.ndarray, rule: Mapping[str, Any], sizes: dict[str, int], name: str) -> np.ndarray:

@@ -92,7 +92,9 @@ def _marked(value: float, limit: float) -> str:
 
 
 def _open(session: Session, model: Model, aside: Sequence[str] = ()) -> Input:
-    reading = session.read_options(aside, expected=model.feature_names, carried=model.label_names)
+    columns, aside = model.columns, [*aside, *model.transformer.category_terms()]
+    known = {"expected": columns.column_names, "carried": columns.label_names, "categories": bool(columns.categories)}
+    reading = session.read_options(aside, **known)
     return model.transformer.open(session.open(reading), session.job)
 
 
@@ -115,6 +117,8 @@ def _apply(session: Session, result_of: Callable[[Transformer, Input], Result]) 
         f"is kept ({fitted:.1%} for the rows that were fitted)."
     )
     show([*summary.read_lines(opened.dataset), verdict])
+    if result.title == "reconstruction" and model.transformer.space_note:
+        tell(f"Note: {model.transformer.space_note}")
     if model.missing == "drop":
         tell("Note: The model drops rows with gaps, so any such row's results are NaN.")
     if options.output:

@@ -14,13 +14,16 @@ from pcakit.cli.results import RESULT_FORMATS, write_results
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, table, tell
 from pcakit.errors import OptionError, PCAError
+from pcakit.fitting.covariance import covariance_model
 from pcakit.fitting.fit import fit_input
 from pcakit.fitting.settings import Settings
 from pcakit.formats.options import positions, terms
 from pcakit.formats.selection import only_rows
 from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, write_table
 from pcakit.inputs.adapter import Input
+from pcakit.inputs.categories import asked_names
 from pcakit.inputs.per_row import named_columns
+from pcakit.messages import Finding, option
 from pcakit.stats import choose as choosing
 from pcakit.stats import impute as imputing
 
@@ -29,6 +32,7 @@ def fit(session: Session) -> None:
     options = session.options
     settings = Settings(options.k, whiten=options.whiten, limits=options.limits, **_analysis(options))
     plots = pictures.requested(options.plot)
+    _check_covariance(options)
     outputs = [(options.scores, TABLE_WRITERS), (options.loadings, TABLE_WRITERS), (options.output, RESULT_FORMATS)]
     outputs += [(options.model, (".npz",)), (options.report, (".html", ".htm"))]
     class_file = [Path(options.class_means)] if options.class_means else []
@@ -41,7 +45,13 @@ def fit(session: Session) -> None:
     everything = _open(session, [str(term) for term in terms(options.supplementary)], options.color)
     active, supplementary = _split_rows(session, everything)
     _check_before_fitting(session, everything, settings)
-    model = fit_input(active, settings, options.weights, options.class_means).model
+    if options.covariance:
+        model = covariance_model(active, settings, options.n_samples)
+    else:
+        spared = [*terms(options.labels), *terms(options.supplementary)]
+        model = fit_input(active, settings, options.weights, options.class_means, spared).model
+    if model.columns.categories:
+        everything, active = (model.transformer.open(part, session.job) for part in (everything, active))
     findings = Findings(model, options, everything, active, supplementary)
 
     lines = [] if options.json else summary.fit_lines(findings)
@@ -62,6 +72,9 @@ def fit(session: Session) -> None:
         show_json(summary.fit_json(findings))
         return
     show(lines)
+    for note in model.notes:
+        if not isinstance(note, Finding):
+            tell(f"Note: {note}")
     _tell_written(*(path for path, _ in outputs), *(path for _, path in plots))
 
 
@@ -89,20 +102,32 @@ def impute(session: Session) -> None:
         _tell_written(options.output)
 
 
+def _check_covariance(options: argparse.Namespace) -> None:
+    if options.n_samples and not options.covariance:
+        raise OptionError("--n-samples goes with --covariance.")
+    of_rows = ("scores", "weights", "class_means", "limits", "robust", "prepare", "supplementary", "supplementary_rows")
+    asked = [option(name) for name in (*of_rows, "color", "column_weights") if getattr(options, name)]
+    asked += [f"--plot {kind}" for kind, _ in options.plot if kind in ("scores", "biplot", "outliers")]
+    if options.covariance and (asked := asked + ["--categories"] * bool(options.analysed_categories)):
+        raise OptionError(f"{asked[0]} needs the rows themselves, which a covariance matrix does not hold.")
+
+
 def _tell_written(*paths: Path | None) -> None:
     if written := [str(path) for path in paths if path]:
         tell(f"Wrote {', '.join(written)}")
 
 
 def _analysis(options: argparse.Namespace) -> dict[str, Any]:
-    names = ("center", "scale", "missing", "robust", "column_weights", "solver", "tol", "seed")
-    return {name: getattr(options, name) for name in names}
+    names = ("center", "scale", "prepare", "missing", "robust", "column_weights", "solver", "tol", "seed")
+    return {name: getattr(options, name) for name in names} | {"categories": options.analysed_categories}
 
 
 def _open(session: Session, aside: list[str] | None = None, shown: str | None = None) -> Input:
     named = named_columns(session.options.weights, session.options.class_means)
-    aside = [*(aside or ()), *named]
-    opened = session.open(session.read_options(aside, shown=shown))
+    aside, categories = [*(aside or ()), *named], session.options.analysed_categories
+    opened = session.open(
+        session.read_options([*aside, *asked_names(categories)], shown=shown, categories=bool(categories))
+    )
     dataset = opened.dataset
     first_row = dict(zip(dataset.labels.names, next(dataset.labels.rows(), ()), strict=False))
     working = {*dataset.label_names(aside), shown} - set(dataset.label_names(session.options.labels))

@@ -2,14 +2,15 @@
 
 import argparse
 import glob
-import unicodedata
 from pathlib import Path
 
 from pcakit import __version__
-from pcakit.formats.options import FLATTEN
+from pcakit.cli.reading_options import add_reading, narrow
+from pcakit.fitting.settings import SCALINGS
 from pcakit.model import limits
 from pcakit.solvers.plan import SOLVERS
 from pcakit.stats import rotation
+from pcakit.steps import PREPARATIONS
 from pcakit.steps.gaps import MISSING
 
 PLOTS = ("scree", "scores", "biplot", "circle", "loadings", "images", "outliers")
@@ -61,7 +62,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     impute.add_argument("--scale", action="store_true", help="give the columns equal say")
     impute.add_argument("-o", "--output", type=Path, metavar="OUT", required=True, help=_TABLE)
     for own in commands.choices.values():
-        _add_reading(own)
+        add_reading(own)
 
     if arguments and arguments[0] not in (*commands.choices, "-h", "--help", "--version"):
         arguments = ["fit", *arguments]
@@ -81,6 +82,16 @@ def _add_analysis(parser: argparse.ArgumentParser, count: bool = True) -> None:
     if count:
         add("-k", "--components", dest="k", type=_count, help="10, 0.9, 90%%, kaiser, parallel, gavish-donoho or mle")
     add("--scale", action="store_true", help="divide each column by its standard deviation")
+    add("--scaling", dest="scale", choices=SCALINGS, default=False, help="by the root of that, or by the range")
+    add("--prepare", metavar="STEPS", help=f"such as snv,savgol:11:2:1; the steps are {', '.join(PREPARATIONS)}")
+    add(
+        "--categories",
+        dest="analysed_categories",
+        nargs="?",
+        const=True,
+        metavar="COLUMNS",
+        help="analyse these categorical columns too, or all",
+    )
     add("--no-center", dest="center", action="store_false", help="do not subtract the means")
     add("--missing", choices=MISSING, default="error", help="what to do with gaps")
     add("--weights", metavar="COLUMN", help="of the rows")
@@ -99,6 +110,8 @@ def _add_analysis(parser: argparse.ArgumentParser, count: bool = True) -> None:
 
 def _add_fit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("further results").add_argument
+    add("--covariance", action="store_true", help="the file is a covariance or correlation matrix")
+    add("--n-samples", type=int, metavar="N", help="the rows that such a matrix came from")
     add("--whiten", action="store_true", help="give the scores variance 1")
     add("--limits", action="store_const", const=True, default=False, help="keep limits for `check` in the model")
     add("--limits-method", dest="limits", choices=limits.METHODS, default=False, help="the same, by a named method")
@@ -127,35 +140,9 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_reading(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading (COLUMNS are names or 1-based ranges, such as mass,3-11)").add_argument
-    add("--variable", metavar="NAME", help="MATLAB variable, HDF5 dataset or sheet")
-    add("--columns", metavar="COLUMNS", help="analyse only these")
-    add("--exclude", metavar="COLUMNS", help="leave these out")
-    add("--labels", metavar="COLUMNS", help="keep these beside the rows, unanalysed")
-    add("--rows", metavar="ROWS", help="only these, by number or by label, such as 1-50")
-    add("--transpose", action="store_true", help="the observations are in columns")
-    add("--flatten", choices=FLATTEN, help="for three axes: images first, or spectra along the last")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
-    add("--no-footer", dest="footer", action="store_false", help="closing totals are data")
-    add("--skip", type=int, default=0, metavar="N", help="ignore the first N lines")
-    add("--separator", metavar="CHARACTER", help="or tab, or space")
-    add("--decimal", type=_narrow, choices=(".", ","), metavar="MARK", help="a point or a comma")
-    add("--encoding", metavar="NAME", help="such as gbk or cp1252")
-    add = parser.add_argument_group("running").add_argument
-    add("--memory", metavar="SIZE", help="a budget, such as 2GB")
-    add("--scheduler", metavar="ADDRESS", help="the workers of this Dask scheduler read the files")
-    add("--json", action="store_true", help="print one JSON object in place of the summary")
-
-
-def _narrow(text: str) -> str:
-    """With the full-width digits and signs of a Chinese or Japanese keyboard as the plain ones."""
-    return unicodedata.normalize("NFKC", text)
-
-
 def _count(text: str) -> int | float | str:
     """A count or a share as a number; a rule or a percentage as it is."""
-    text = _narrow(text)
+    text = narrow(text)
     for kind in (int, float):
         try:
             return kind(text)
@@ -165,16 +152,16 @@ def _count(text: str) -> int | float | str:
 
 
 def _share(text: str) -> float:
-    text = _narrow(text)
+    text = narrow(text)
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def _numbers(text: str) -> list[float]:
-    return [float(number) for number in _narrow(text).split(",")]
+    return [float(number) for number in narrow(text).split(",")]
 
 
 def _shape(text: str) -> tuple[int, ...]:
-    return tuple(int(size) for size in _narrow(text).lower().replace(",", "x").replace("×", "x").split("x"))
+    return tuple(int(size) for size in narrow(text).lower().replace(",", "x").replace("×", "x").split("x"))
 
 
 def _expanded(pattern: str) -> list[Path]:

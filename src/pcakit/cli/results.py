@@ -99,6 +99,7 @@ def _description_sheets(findings: Findings) -> Iterator[Result]:
         return columns, np.hstack(list(tables.values()))
 
     variables, rows = description.variables, description.rows
+    assert rows is not None
     tables = side_by_side(correlation=variables.correlation, cos2=variables.cos2, contribution=variables.contribution)
     yield findings.by_variable("variables", *tables)
     yield Result.of("rows", *side_by_side(cos2=rows.cos2, contribution=rows.contribution), findings.active.row_labels)

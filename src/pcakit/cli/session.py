@@ -27,7 +27,7 @@ class Session:
     options: argparse.Namespace
     job: Job
 
-    def read_options(self, aside: Sequence[str] = (), **more: Sequence[str] | None) -> ReadOptions:
+    def read_options(self, aside: Sequence[str] = (), **more: Sequence[str] | bool | None) -> ReadOptions:
         given = {
             field.name: getattr(self.options, field.name) for field in fields(ReadOptions) if field.name in self.options
         }

@@ -9,7 +9,7 @@ from pcakit.cli.findings import SHOWN, Findings
 from pcakit.cli.terminal import table
 from pcakit.formats.dataset import Dataset
 from pcakit.kernels.host import largest
-from pcakit.messages import counted
+from pcakit.messages import Finding, counted, listing
 from pcakit.model.model import Model
 from pcakit.stats.choose import SHARES
 from pcakit.stats.describe import leading_variables
@@ -35,7 +35,12 @@ def read_json(dataset: Dataset) -> dict[str, Any]:
 
 
 def method_line(model: Model) -> str:
-    steps = ["Centred" if model.centered else "Not centred", "scaled" if model.scaled else "not scaled"]
+    scaling = {"none": "not scaled", "standard": "scaled"}.get(model.scaling.method, f"{model.scaling.method}-scaled")
+    steps = ["Centred" if model.centered else "Not centred", scaling]
+    if model.prepare:
+        steps[0] = f"Prepared by {','.join(model.prepare)}, {steps[0].lower()}"
+    if categories := [category.name for category in model.columns.categories]:
+        steps.append(f"with the categories of {listing(categories)}")
     steps += ["weighted"] * model.weighted + ["whitened"] * model.whiten
     passes = f"{model.run.passes:,} pass{'' if model.run.passes == 1 else 'es'}"
     return f"{', '.join(steps)}. Solver: {model.run.solver}, {passes} ({model.run.reason})."
@@ -54,7 +59,7 @@ def fit_lines(findings: Findings) -> list[str]:
         f"Kept {counted(model.n_components, 'component')}{more}: {model.explained_variance_ratio.sum():.1%} of the "
         f"total variance of {model.total_variance:.6g}.",
         *([f"Components to reach {reaching}."] if model.total_variance else []),
-        *model.notes,
+        *(note for note in model.notes if isinstance(note, Finding)),
     ]
     if options.describe:
         tops = leading_variables(listed).items()
@@ -72,6 +77,8 @@ def fit_json(findings: Findings) -> dict[str, Any]:
     values = read_json(dataset) | {
         "n_samples": model.n_samples,
         "n_features": model.n_features - len(model.empty_columns),
+        "feature_names": model.feature_names,
+        "prepare": model.prepare,
         "n_components": model.n_components,
         "explained_variance": model.explained_variance,
         "explained_variance_ratio": model.explained_variance_ratio,

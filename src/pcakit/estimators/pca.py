@@ -17,7 +17,7 @@ from sklearn.utils.validation import validate_data
 from pcakit.errors import DataError, OptionError, PCAError
 from pcakit.fitting.fit import fit_input
 from pcakit.fitting.running import Running
-from pcakit.fitting.settings import Settings
+from pcakit.fitting.settings import SCALINGS, Settings
 from pcakit.inputs import arrays
 from pcakit.inputs.adapter import Data, Input
 from pcakit.inputs.faults import locating_bad_cells
@@ -30,6 +30,7 @@ from pcakit.passes.source import Job
 from pcakit.solvers.plan import SOLVERS
 from pcakit.solvers.rules import rules
 from pcakit.steps.gaps import MISSING
+from pcakit.steps.step import applied
 
 _SOLVERS = {"auto": "auto", "full": "svd", "covariance_eigh": "covariance", "arpack": "krylov", "randomized": "krylov"}
 _SOLVERS |= {name: name for name in SOLVERS}
@@ -79,8 +80,10 @@ class PCA(sklearn.decomposition.PCA):
         A relative error to accept, where it is looser than the promise.
     random_state : int, RandomState or None, default=None
         Seeds the Krylov solver's start. None is a fixed seed, so that fits repeat.
-    scale : bool, default=False
-        Divide each column by its standard deviation.
+    scale : bool, "pareto" or "range", default=False
+        Divide each column by its standard deviation, by the root of that, or by its range.
+    prepare : str or list of str, default=None
+        Steps to take first, such as "snv,savgol:11:2:1". All methods then take raw rows.
     missing : {"error", "drop", "mean", "impute"}, default="error"
         What to do with NaN.
     copy, iterated_power, n_oversamples, power_iteration_normalizer
@@ -106,7 +109,8 @@ class PCA(sklearn.decomposition.PCA):
         ],
         "svd_solver": [StrOptions(set(_SOLVERS))],
         "tol": [Interval(Real, 0, 1, closed="left")],
-        "scale": ["boolean"],
+        "scale": ["boolean", StrOptions(set(SCALINGS))],
+        "prepare": [str, list, tuple, None],
         "missing": [StrOptions(set(MISSING))],
     }
     #: Unlike `feature_names_in_`, also those of files, and numbers.
@@ -126,8 +130,9 @@ class PCA(sklearn.decomposition.PCA):
         n_oversamples: int = 10,
         power_iteration_normalizer: str = "auto",
         random_state: Any = None,
-        scale: bool = False,
+        scale: bool | str = False,
         missing: str = "error",
+        prepare: str | list[str] | None = None,
     ) -> None:
         super().__init__(
             n_components,
@@ -142,6 +147,7 @@ class PCA(sklearn.decomposition.PCA):
         )
         self.scale = scale
         self.missing = missing
+        self.prepare = prepare
 
     def fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit on X, which may be anything that `pcakit.fit` takes. Only the weights' proportions matter."""
@@ -156,8 +162,15 @@ class PCA(sklearn.decomposition.PCA):
     @_all_or_nothing
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows, of any size. The result, worked out when first asked for, is that of one fit on all."""
-        if self._settings().missing != "error":
+        settings = self._settings()
+        if settings.missing != "error":
             raise OptionError("partial_fit sees each row once, so it cannot treat gaps. Use fit, or missing='error'.")
+        if learning := [str(step) for step in settings.steps if step.learns] + ["range scaling"] * (
+            self.scale == "range"
+        ):
+            raise OptionError(
+                f"partial_fit sees each row once, but {learning[0]} learns from all. Use fit, or total:SUM."
+            )
         before = vars(self).get("_running")
         if before is None and "_model" in vars(self):
             warnings.warn("partial_fit starts afresh: it cannot add to the result of fit.", stacklevel=2)
@@ -167,7 +180,10 @@ class PCA(sklearn.decomposition.PCA):
         state = before
         if sample_weight is None or np.any(sample_weight) or np.shape(sample_weight) != opened.source.shape[:1]:
             with locating_bad_cells(opened):
-                batch = Running.of(opened.source, row_weights(sample_weight, opened))
+                batch = Running.of(
+                    applied([step.fit(opened.source, None) for step in settings.steps], opened.source),
+                    row_weights(sample_weight, opened),
+                )
             state = batch if state is None else state.merged(batch)
         elif state is None:
             return self
@@ -236,7 +252,11 @@ class PCA(sklearn.decomposition.PCA):
             model = self._running.model(self._settings())
         except PCAError as error:
             raise NotFittedError(f"partial_fit has not seen enough rows yet. {error}") from None
-        self._adopt(replace(model, columns=replace(model.columns, feature_names=self._column_names)))
+        self._adopt(
+            replace(
+                model, columns=replace(model.columns, column_names=self._column_names), steps=self._settings().steps
+            )
+        )
         return vars(self)[name]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -245,7 +265,7 @@ class PCA(sklearn.decomposition.PCA):
         return state | ({"_running": state["_running"]._asdict()} if "_running" in state else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state | ({"_running": Running(**state["_running"])} if "_running" in state else {}))
+        self.__dict__.update(state | ({"_running": Running(**state["_running"])} if "_running" in state else {}))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self) or "_running" in vars(self)
@@ -267,6 +287,7 @@ class PCA(sklearn.decomposition.PCA):
             scale=self.scale,
             whiten=self.whiten,
             missing=self.missing,
+            prepare=self.prepare,
             solver=_SOLVERS[self.svd_solver],
             tol=self.tol,
             seed=int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
@@ -285,6 +306,7 @@ class PCA(sklearn.decomposition.PCA):
             is type(self.iterated_power)
             is type(self.power_iteration_normalizer)
             is str
+            and self.prepare is None
             and names[0] in _SOLVERS
             and names[1] in MISSING
             and self.iterated_power == self.power_iteration_normalizer == "auto"
@@ -353,9 +375,9 @@ class PCA(sklearn.decomposition.PCA):
         """The model as the attributes now stand: by default on their own memory, for use at once."""
         self._require_fit()
         axes, mean, scale = take(self.components_), take(self.mean_), take(self.scale_)
-        scaled = self._model.scaled or bool((scale != 1).any())
+        method = self._model.scaling.method if self._model.scaled or (scale == 1).all() else "standard"
         projection = Projection(bool(self.whiten), axes, take(self.explained_variance_[: len(axes)]))
-        scaling = replace(self._model.scaling, mean=mean, scale=scale, scaled=scaled)
+        scaling = replace(self._model.scaling, mean=mean, scale=scale, method=method)
         return replace(self._model, scaling=scaling, projection=projection)
 
     def _few_scores(self, values: Data) -> np.ndarray | None:

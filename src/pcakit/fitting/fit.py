@@ -1,7 +1,9 @@
 """`pcakit.fit`."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +11,12 @@ import numpy as np
 from pcakit.errors import DataError, OptionError
 from pcakit.fitting.limits import find_limits
 from pcakit.fitting.notes import notes_on
-from pcakit.fitting.rows import Rows, by_class, treated, without_empty_columns
+from pcakit.fitting.rows import Rows, by_class, first_rows, measured_treatment, prepared, without_empty_columns
 from pcakit.fitting.settings import Settings
+from pcakit.formats.options import terms
 from pcakit.inputs.adapter import Data, Input
-from pcakit.inputs.faults import refuse_bad_cells, unsquarable
+from pcakit.inputs.categories import asked_names, found_categories, with_indicators
+from pcakit.inputs.faults import located, refuse_bad_cells, unsquarable
 from pcakit.inputs.opening import open_input
 from pcakit.inputs.per_row import named_columns, row_classes, row_weights, weights_of_columns
 from pcakit.kernels.host import SINGLE
@@ -20,14 +24,17 @@ from pcakit.kernels.memory import Budget
 from pcakit.messages import option
 from pcakit.model.model import Model
 from pcakit.model.parts import Columns, Projection, Run, Summary
+from pcakit.model.transformer import Transformer
 from pcakit.passes.blockwise import Treatment
 from pcakit.passes.census import take_census
 from pcakit.passes.centred import Centred
 from pcakit.passes.moments import OutOfRangeError
-from pcakit.passes.source import Job, Progress
+from pcakit.passes.source import Job, Progress, StepFault
 from pcakit.solvers.decompose import Decomposition, decompose
 from pcakit.solvers.goal import Goal
 from pcakit.steps.scaling import Scaling
+from pcakit.steps.step import columns_after
+from pcakit.steps.top import Top
 from pcakit.steps.units import Units, in_stored_units
 
 
@@ -36,8 +43,10 @@ def fit(
     n_components: int | float | str | None = None,
     *,
     center: bool = True,
-    scale: bool = False,
+    scale: bool | str = False,
     whiten: bool = False,
+    prepare: str | Sequence[str] | None = None,
+    categories: Any = None,
     weights: Any = None,
     column_weights: Any = None,
     missing: str = "error",
@@ -63,7 +72,12 @@ def fit(
         A count; a share of variance (``0.9``, ``"90%"``); or a rule: ``"kaiser"``, ``"parallel"``,
         ``"gavish-donoho"``, ``"mle"``. By default, all.
     center, scale, whiten : bool
-        Subtract the column means; divide by the standard deviations; give the scores variance 1.
+        Subtract the column means; divide by the standard deviations; give the scores variance 1. `scale` may also
+        be ``"pareto"``, to divide by the root of the standard deviation, or ``"range"``.
+    prepare : str or list of str, optional
+        Steps to take first, such as ``"snv,savgol:11:2:1"``. The model keeps them, and takes raw rows.
+    categories : True or names, optional
+        Analyse these categorical columns, or all, with the numeric ones, which are then scaled.
     weights : array or str, optional
         For each row, or the name of a column. Only their proportions matter.
     column_weights : array, optional
@@ -91,10 +105,23 @@ def fit(
     **reading
         For a path, the options of `read`. `columns` and `exclude` serve arrays and dataframes too.
     """
-    settings = Settings(n_components, center, scale, whiten, column_weights, missing, limits, robust, solver, tol, seed)
-    aside = named_columns(weights, class_means)
-    opened = open_input(data, Job(Budget(memory), progress), aside=aside, device=device, reading=reading)
-    return fit_input(opened, settings, weights, class_means).model
+    settings = Settings(
+        n_components,
+        center,
+        scale,
+        whiten,
+        column_weights,
+        missing,
+        limits,
+        robust,
+        solver,
+        tol,
+        seed,
+        prepare,
+        categories,
+    )
+    opened = _opened(data, Job(Budget(memory), progress), weights, class_means, settings.categories, device, reading)
+    return fit_input(opened, settings, weights, class_means, terms(reading.get("labels"))).model
 
 
 def opened_for_fit(data: Data, options: dict[str, Any]) -> tuple[Input, dict[str, Any]]:
@@ -102,9 +129,16 @@ def opened_for_fit(data: Data, options: dict[str, Any]) -> tuple[Input, dict[str
     own = inspect.signature(fit).parameters
     reading = {name: value for name, value in options.items() if name not in own}
     job = Job(Budget(options.get("memory")), options.get("progress"))
-    aside = named_columns(options.get("weights"), options.get("class_means"))
-    opened = open_input(data, job, aside=aside, device=options.get("device"), reading=reading)
-    return opened, {name: value for name, value in options.items() if name in own}
+    weights, classes, categories, device = map(options.get, ("weights", "class_means", "categories", "device"))
+    opened = _opened(data, job, weights, classes, categories, device, reading)
+    return opened, {name: value for name, value in options.items() if name in own or name == "labels"}
+
+
+def _opened(
+    data: Data, job: Job, weights: Any, classes: Any, categories: Any, device: Any, reading: dict[str, Any]
+) -> Input:
+    aside = [*named_columns(weights, classes), *asked_names(categories)]
+    return open_input(data, job, aside=aside, device=device, reading=reading, categories=bool(categories))
 
 
 class Fitted(NamedTuple):
@@ -112,49 +146,75 @@ class Fitted(NamedTuple):
     decomposition: Decomposition
 
 
-def fit_input(opened: Input, settings: Settings, weights: Any = None, classes: Any = None) -> Fitted:
-    source = opened.source
+def fit_input(
+    opened: Input, settings: Settings, weights: Any = None, classes: Any = None, spared: Sequence[Any] = ()
+) -> Fitted:
+    """`spared` names labels that ``categories=True`` is not to analyse."""
+    columns = Columns.of(opened)
+    if settings.categories is not None:
+        found = found_categories(opened, settings.categories, [*named_columns(weights, classes), *spared])
+        names = tuple(dict.fromkeys([*columns.label_names, *(category.name for category in found)]))
+        columns, opened = replace(columns, label_names=names, categories=found), with_indicators(opened, found)
+    source, indicators = opened.source, opened.source.shape[1] - columns.n_columns
     settings.choice_for(*source.shape)
     if settings.limits and classes is not None:
         raise OptionError("Outlier limits describe rows, so they cannot be found for a fit of class means.")
     by_column = None if settings.column_weights is None else weights_of_columns(settings.column_weights, opened)
-    treatment = Treatment(bool(settings.center), bool(settings.scale), by_column)
-    start = Rows(source, row_weights(weights, opened), notes=() if opened.dataset.paths else opened.dataset.notes)
+    treatment = Treatment(bool(settings.center), settings.scale, by_column)
+    start = first_rows(opened, settings, row_weights(weights, opened), indicators)
     numbered = None if classes is None else row_classes(classes, opened)
     weighted = start.given is not None and numbered is None and bool(start.given.min() < start.given.max())
+    is_plain = settings.missing == "error" and not (settings.robust or settings.steps)
 
     # Sound data are not searched for bad cells beforehand. The first pass stops at one, and only then is it looked for.
-    while True:
-        try:
-            with source.turn():
-                rows = (
-                    start
-                    if settings.missing == "error" and not settings.robust
-                    else treated(start, opened, settings, treatment)
-                )
-                rows = rows if numbered is None else by_class(rows, numbered, treatment.center)
-                return fit_rows(rows, settings, treatment, opened, weighted)
-        except OutOfRangeError:
-            pass
-        start = _mended(start, opened, settings)
+    with source.turn():
+        while True:
+            try:
+                try:
+                    rows = start if is_plain else prepared(start, opened, settings, treatment)
+                    if settings.limits and any(isinstance(step, Top) for step in rows.steps):
+                        rows = rows._replace(refit=partial(_refitted, start, opened, settings, treatment))
+                    rows = rows if numbered is None else by_class(rows, numbered, treatment.center)
+                    return fit_rows(
+                        rows, settings, measured_treatment(treatment, rows, indicators), opened, weighted, columns
+                    )
+                except OutOfRangeError:
+                    start = _mended(start, opened, settings)
+            except StepFault as fault:
+                raise _located(fault, start, opened) from None
+
+
+def _refitted(start: Rows, opened: Input, settings: Settings, treatment: Treatment, weights: np.ndarray) -> Centred:
+    """The operator of a fit under other weights, with all that its steps learn from them."""
+    rows = prepared(start._replace(given=weights), opened, replace(settings, robust=False), treatment)
+    return Centred(rows.source, measured_treatment(treatment, rows, 0), rows.row_weights())
+
+
+def _located(fault: StepFault, start: Rows, opened: Input) -> DataError:
+    """Once a step has chosen columns that no model holds yet, a cell can be named only by its row."""
+    kept = [own for step in start.steps if (own := step.kept_columns()) is not None]
+    if fault.column is not None and fault.stage > sum(change.edges is not None for change in start.source.maps):
+        fault = StepFault(fault.row, None, f"has a value that {fault.problem}")
+    return located(fault, opened, kept)
 
 
 def _mended(rows: Rows, opened: Input, settings: Settings) -> Rows:
     """The rows with one more step, where one makes them fit to analyse. Otherwise it raises the reason."""
     census = take_census(rows.source, rows.row_weights().values)
     if len(census.empty) and not census.first_infinity:
-        return without_empty_columns(rows, opened, census)
-    refuse_bad_cells(opened, census, gaps_allowed=settings.missing != "error")
-    if not settings.scale or any(isinstance(step, Units) for step in rows.steps):
+        return without_empty_columns(rows, opened, settings, census)
+    refuse_bad_cells(opened, census, settings.missing != "error", columns_after(rows.steps, opened.source.shape[1]))
+    if settings.scale not in (True, "range") or rows.pending or any(isinstance(step, Units) for step in rows.steps):
         raise unsquarable(opened)
-    step = Units.fit(rows.source)
-    return rows._replace(source=step.applied(rows.source), steps=(*rows.steps, step))
+    return rows.after(Units.fit(rows.source), settings)
 
 
-def fit_rows(rows: Rows, settings: Settings, treatment: Treatment, opened: Input, weighted: bool) -> Fitted:
+def fit_rows(
+    rows: Rows, settings: Settings, treatment: Treatment, opened: Input, weighted: bool, columns: Columns | None = None
+) -> Fitted:
     source, weights, dataset = rows.source, rows.row_weights(), opened.dataset
-    of_class_means = rows.of_class_means
-    choice = settings.choice_for(weights.rows, source.shape[1], "class mean" if of_class_means else "row")
+    columns = columns or Columns.of(opened)
+    choice = settings.choice_for(weights.rows, source.shape[1], "class mean" if rows.of_class_means else "row")
     promise = settings.promise(source.stored if rows.origin is None else rows.origin.stored)
     goal = Goal(Centred(source, treatment, weights, rows.origin), rows.choice or choice, promise, settings.seed)
     found = decompose(goal, settings.solver)
@@ -163,21 +223,23 @@ def fit_rows(rows: Rows, settings: Settings, treatment: Treatment, opened: Input
 
     scaling, spectrum = Scaling.fit(operator), found.spectrum / weights.divisor
     variances = spectrum[: len(found.values)]
-    notes = (*rows.notes, *notes_on(found, operator, scaling, opened, rows.steps))
+    projection = Projection(
+        bool(settings.whiten), found.axes, _in_single(variances) if promise.dtype == SINGLE else variances
+    )
+    transformer = Transformer(columns, rows.steps, scaling, projection)
+    notes = (*rows.notes, *notes_on(found, operator, transformer, opened))
     run = Run(found.solver, found.reason, opened.source.job.passes, found.residual)
-    labels = tuple(name for name in dataset.labels.names if name not in opened.unlisted)
+    summary = Summary(
+        weights.rows, float(weights.divisor), weighted, rows.of_class_means, run, notes, spectrum, rows.left_out
+    )
     model = Model(
-        Columns(opened.source.shape[1], dataset.feature_names, labels),
-        rows.steps,
-        scaling,
-        Projection(bool(settings.whiten), found.axes, _in_single(variances) if promise.dtype == SINGLE else variances),
-        Summary(weights.rows, float(weights.divisor), weighted, of_class_means, run, notes, spectrum, rows.left_out),
-        sources=tuple(path.resolve() for path in dataset.paths),
+        columns, rows.steps, scaling, projection, summary, None, tuple(path.resolve() for path in dataset.paths)
     )
     if settings.limits:
         limits = find_limits(str(settings.limits), model, rows, goal.on(operator))
-        summary = replace(model.summary, run=replace(run, passes=opened.source.job.passes))
-        model = replace(model, limits=limits, summary=summary)
+        model = replace(
+            model, limits=limits, summary=replace(summary, run=replace(run, passes=opened.source.job.passes))
+        )
     if rows.steps:
         steps, scaling = in_stored_units(model.steps, scaling)
         model = replace(model, steps=steps, scaling=scaling)

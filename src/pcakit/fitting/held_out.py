@@ -11,6 +11,7 @@ With μ = λₖ₊₁·exp(2i·atan(eˢ)) every pole lies at a distance of π/2 
 step δ errs by about exp(−π²/δ) (Trefethen and Weideman, 2014). All rows share its nodes, so g is one matrix product.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -67,16 +68,22 @@ def held_out(found: Decomposition, count: int, positions: np.ndarray) -> HeldOut
     return HeldOut(*np.concatenate(source.gather(sweep, step), axis=1))
 
 
-def cross_validated(operator: Centred, count: int, positions: np.ndarray, seed: int) -> HeldOut:
+def cross_validated(
+    operator: Centred,
+    count: int,
+    positions: np.ndarray,
+    seed: int,
+    refit: Callable[[np.ndarray], Centred] | None = None,
+) -> HeldOut:
     """Of fitted rows. The formula keeps the fit's scales but for a correction of first order.
 
     That is too little where the columns are so heavy-tailed that single cells set their scales, and such rows are left
-    out of real fits, in folds.
+    out of real fits, in folds. So are all rows if `refit` is given, to make the operator for other weights.
     """
     found = held_out(deep_decomposition(operator, count, seed), count, positions)
     rows, source = operator.weights.rows, operator.source
     kurtosis = rows * rows * found.sway.mean() / operator.totals.columns
-    if kurtosis < max(_HEAVY_KURTOSIS, 0.2 * np.sqrt(rows)):
+    if refit is None and kurtosis < max(_HEAVY_KURTOSIS, 0.2 * np.sqrt(rows)):
         return found
     weights = np.ones(source.shape[0]) if operator.weights.values is None else operator.weights.values
     # Each fold must leave enough rows for the components.
@@ -86,16 +93,10 @@ def cross_validated(operator: Centred, count: int, positions: np.ndarray, seed: 
         fold.sort()
         others = weights.copy()
         others[positions[fold]] = 0
-        goal = Goal(
-            Centred(source, operator.treatment, RowWeights.of(others, len(others))),
-            Count(count),
-            _FOLD_PROMISE,
-            seed,
-            start,
-        )
-        refit = decompose(goal)
-        found.t2[fold], found.q[fold], *_ = held_out(refit, count, positions[fold])
-        start = refit.solution
+        own = refit(others) if refit else Centred(source, operator.treatment, RowWeights.of(others, len(others)))
+        fitted = decompose(Goal(own, Count(count), _FOLD_PROMISE, seed, None if refit else start))
+        found.t2[fold], found.q[fold], *_ = held_out(fitted, count, positions[fold])
+        start = fitted.solution
     return found
 
 
@@ -104,8 +105,7 @@ class _Downdate:
         totals = found.solution.operator.totals
         self.values, self.weights, self.centred = found.values[found.values > 0], totals.weights, totals.centred
         self.count = min(count, len(self.values))
-        #: Under scaling, the columns' sums of squares in Z.
-        self.squares = totals.squares if totals.scaled else None
+        self.squares, self.scaled = totals.squares, totals.scaled
         self.radius = self.values[self.count :][:1].sum()
         # Components that were not found count as one, of the size that a row's residual typically lies along.
         rest, left = found.spectrum[len(self.values) :], max(totals.trace - self.values.sum(), 0)
@@ -163,7 +163,7 @@ def _block(residuals: Residuals, downdate: _Downdate, positions: np.ndarray, blo
     # With every component known, a fitted row has nothing beyond them.
     scores, rest = residuals.lengths(values, exact=downdate.rest is not None or not weights.all())
     found = downdate(scores, rest, weights)
-    if downdate.squares is None:
+    if not downdate.scaled:
         return np.vstack([found, np.zeros(len(here))])
     rows = residuals.standardised(values)
     inside, shares = scores[:, : downdate.count] @ residuals.axes[: downdate.count], downdate.shares(rows, weights)

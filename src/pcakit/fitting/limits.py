@@ -45,7 +45,7 @@ def find_limits(method: str, model: Model, rows: Rows, goal: Goal) -> Limits:
         positions = positions[informative]
     if len(positions) > _MOST_ROWS:
         positions = np.sort(np.random.default_rng(goal.seed).choice(positions, _MOST_ROWS, replace=False))
-    t2, q, fitted_t2, fitted_q, _ = cross_validated(operator, count, positions, goal.seed)
+    t2, q, fitted_t2, fitted_q, _ = cross_validated(operator, count, positions, goal.seed, rows.refit)
     if rows.unfilled is not None and rows.gaps is not None:
         if model.missing == "mean":  # rows are judged by the cells that they have, and grow as the filled ones did
             transformer = judging(replace(model, limits=None))
@@ -65,9 +65,9 @@ def judging(model: Model) -> Transformer:
     A column's mean lies far from the components, and would swamp Q. So even after ``missing="mean"`` a row is judged by
     the cells that it has, unless the limits are formulas for the rows as they were filled.
     """
-    if model.missing != "mean" or isinstance(model.limits, Formulas):
+    if model.missing != "mean" or not isinstance(model.steps[-1], FillGaps) or isinstance(model.limits, Formulas):
         return model.transformer
-    columns = max(np.count_nonzero(model.column_variance) - model.n_components, 1)
+    columns = max(int(np.count_nonzero(model.column_variance)) - model.n_components, 1)
     # What the fit left out includes the errors of the means, so it is the lowest variances that show the noise.
     noise = min(model.left_variance / columns, model.spectrum[model.spectrum > 0][-1:].sum()) / 4
     filler = FillGaps.fit(model.scaling.centring, model.components, model.explained_variance, noise)

@@ -5,14 +5,16 @@ import copy
 import numpy as np
 
 from pcakit.inputs.adapter import Input
-from pcakit.messages import counted, listing, option
+from pcakit.kernels.host import COLUMNS
+from pcakit.messages import Finding, counted, listing, option
+from pcakit.model.transformer import Transformer
 from pcakit.passes.centred import Centred
 from pcakit.passes.projection import Residuals
 from pcakit.passes.source import Job
 from pcakit.solvers.decompose import Decomposition
 from pcakit.steps.empty_columns import empty_columns
 from pcakit.steps.scaling import Scaling
-from pcakit.steps.step import Step
+from pcakit.steps.step import Preparation
 
 _NAMED = 8
 #: With fewer rows, one of them often holds most of the variance.
@@ -21,10 +23,18 @@ _LEAST_ROWS = 10
 _TYPICAL_SHARE = 0.1
 
 
-def notes_on(
-    found: Decomposition, operator: Centred, scaling: Scaling, opened: Input, steps: tuple[Step, ...]
-) -> list[str]:
-    totals, names, notes = operator.totals, opened.dataset.feature_names, []
+def notes_on(found: Decomposition, operator: Centred, transformer: Transformer, opened: Input) -> list[str]:
+    totals, names, steps = operator.totals, transformer.feature_names, transformer.steps
+    notes = [note] if steps and (note := transformer.space_note) else []
+    if (
+        opened.dataset.is_single_cell
+        and not any(isinstance(step, Preparation) for step in steps)
+        and _holds_counts(operator)
+    ):
+        usual = option("prepare", "total,log1p,top:2000")
+        notes.append(
+            Finding(f"These are raw counts, so the components mostly follow sequencing depth. The usual is {usual}.")
+        )
     if totals.columns < len(totals.squares) and operator.moments:
         constant = np.setdiff1d(np.flatnonzero(operator.moments.squares == 0), empty_columns(steps))
         if len(constant):
@@ -41,17 +51,24 @@ def notes_on(
             )
         else:
             why = f"the rank of the data is {rank:,}, as some columns or rows are constant or combinations of others"
-        notes.append(f"From PC{rank + 1} on the variance is 0: {why}.")
+        notes.append(Finding(f"From PC{rank + 1} on the variance is 0: {why}."))
     if not (rank and found.values[0] > totals.trace / 2):  # no column or row can hold more than the first component
         return notes
     column = int(totals.squares.argmax())
-    if len(totals.squares) >= 3 and not totals.scaled and (share := totals.squares[column] / totals.trace) > 0.5:
+    if (
+        len(totals.squares) >= 3
+        and not operator.treatment.scale
+        and (share := totals.squares[column] / totals.trace) > 0.5
+    ):
         name = names[column] if names else column + 1
-        notes.append(
-            f"Column {listing([name])} alone holds {share:.0%} of the variance. If it is no measurement, leave it out "
-            f"({option('exclude', name)}). If it is one, in other units than the rest, scale ({option('scale', True)})."
-        )
-    return notes + _dominant_row(found, operator, scaling, opened)
+        exclude, scale = option("exclude", name), option("scale", True)
+        remedy = f"If it is no measurement, leave it out ({exclude}). If it is one, in other units, scale ({scale})."
+        notes.append(Finding(f"Column {listing([name])} alone holds {share:.0%} of the variance. {remedy}"))
+    return [*notes, *map(Finding, _dominant_row(found, operator, transformer.scaling, opened))]
+
+
+def _holds_counts(operator: Centred) -> bool:
+    return operator.origin is None and bool(((operator.rows >= 0) & (operator.rows % 1 == 0)).all())
 
 
 def _dominant_row(found: Decomposition, operator: Centred, scaling: Scaling, opened: Input) -> list[str]:
@@ -59,15 +76,19 @@ def _dominant_row(found: Decomposition, operator: Centred, scaling: Scaling, ope
     totals, centring = operator.totals, scaling.centring
     if operator.origin is not None or totals.weights.rows < _LEAST_ROWS:
         return []
-    axis = found.axes[0] if centring.factors is None else found.axes[0] * centring.factors
-    scores = np.abs((operator.rows - centring.mean) @ axis)
-    scores.sort()
-    # Centring alone gives every other row a squared score of λ / n.
-    if (
-        scores[len(scores) // 2] ** 2
-        > (_TYPICAL_SHARE + 1 / totals.weights.rows) * found.values[0] / totals.weights.divisor
-    ):
-        return []
+    if found.solution.axis == COLUMNS:  # the solver has every row's share of the first component
+        share = float(np.abs(operator.backend.get(found.solution.vectors[0])).max()) ** 2
+        second = found.spectrum[1] if len(found.spectrum) > 1 else totals.trace - found.values[0]
+        if share * found.values[0] + (1 - share) * second < totals.trace / 2:
+            return []
+    else:
+        axis = found.axes[0] if centring.factors is None else found.axes[0] * centring.factors
+        scores = np.abs((operator.rows - centring.mean) @ axis)
+        scores.sort()
+        # Centring alone gives every other row a squared score of λ / n.
+        share = _TYPICAL_SHARE + 1 / totals.weights.rows
+        if scores[len(scores) // 2] ** 2 > share * found.values[0] / totals.weights.divisor:
+            return []
     source = copy.copy(operator.source)
     source.job = Job(source.job.budget)
     if not source.job.budget.allows(48 * source.shape[0]):
@@ -76,7 +97,7 @@ def _dominant_row(found: Decomposition, operator: Centred, scaling: Scaling, ope
     squares *= 1 if totals.weights.values is None else totals.weights.values
     if (share := squares.max() / totals.trace) <= 0.5:
         return []
-    row = squares.argmax(keepdims=True)
+    row = np.array([squares.argmax()])
     name = f"Row {opened.row_number(row[0])}" + (f" ({listing(opened.row_names(row))})" if opened.naming_label else "")
     return [
         f"{name} alone holds {share:.0%} of the variance. If it is a fault, leave it out ({option('robust', True)})."

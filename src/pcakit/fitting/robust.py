@@ -69,7 +69,11 @@ def gross_rows(
         # T² over all the components has no units. It would also make much of every rare value and near dependence.
         of_all = choice is None or (choice.fixed or 0) >= min(len(taking_part) - 1, columns)
         rule = choice if choice and not of_all and (choice.fixed is not None or isinstance(choice, Share)) else Kaiser()
-        start = _start(sample, treatment._replace(scale=treatment.scale or of_all), random)
+        start = _start(
+            sample,
+            treatment._replace(scale=treatment.scale == "range" or treatment.scale or of_all, ranges=None),
+            random,
+        )
         treatment = Treatment(treatment.center, False, start.factors**2)
         step = np.median(start.steps[~np.isnan(start.steps)]) if start.factors @ (start.steps >= 0) else 0.0
         excess, filler, everyone = start.outlyingness, FillGaps.of_means(start.medians), np.arange(size)
@@ -170,7 +174,7 @@ _Columns = tuple[np.ndarray, np.ndarray, list[np.ndarray]]
 def _columns(backend: Backend, treatment: Treatment, block: Block) -> _Columns:
     """A block's term of the Gram matrix about the medians, each row's most outlying cell, and its part of `_Start`."""
     deviations, spreads, share, medians = _deviations(np.array(backend.dense(block.values).T, float, order="C"))
-    weights = None if treatment.weights is None else treatment.weights[block.columns]
+    weights = None if treatment.weights is None else np.sqrt(treatment.weights[block.columns])
     factors = treatment.factors(np, (_NORMAL_MAD * spreads) ** 2 * share, 1, weights)
     factors = np.ones(len(spreads)) if factors is None else factors
     by_columns = (np.abs(deviations) * ratio(1, spreads)[:, None]).max(axis=0)

@@ -1,18 +1,28 @@
-"""The rows that a fit decomposes: less the gross ones, with their gaps treated, or as the means of their classes."""
+"""The rows that a fit decomposes: prepared, with their gaps treated, less the gross ones, or as class means.
 
+Steps that treat each cell alone come first, as far as they lead the list. Gaps are treated next, since the other steps
+would spread them along their rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
+from pcakit.errors import OptionError
 from pcakit.fitting.imputation import imputation
 from pcakit.fitting.robust import gross_rows
 from pcakit.fitting.settings import Settings
+from pcakit.formats.raw import resident_bytes
 from pcakit.inputs.adapter import Input
 from pcakit.inputs.faults import refuse_bad_cells
-from pcakit.messages import counted, listing, option
+from pcakit.kernels.host import ROWS
+from pcakit.messages import Finding, counted, listing, option
 from pcakit.passes.blockwise import Treatment
-from pcakit.passes.census import Census, observed_means, take_census
-from pcakit.passes.centred import Origin
+from pcakit.passes.census import Census, column_ranges, observed_means
+from pcakit.passes.centred import Centred, Origin
 from pcakit.passes.class_means import class_means
 from pcakit.passes.local import LocalSource
 from pcakit.passes.matrix import ArrayMatrix
@@ -21,7 +31,8 @@ from pcakit.solvers.choice import Choice, Count, Share
 from pcakit.solvers.weights import RowWeights
 from pcakit.steps.empty_columns import EmptyColumns
 from pcakit.steps.gaps import DropGaps, FillGaps
-from pcakit.steps.step import Step
+from pcakit.steps.step import Preparation, Step, columns_after
+from pcakit.steps.top import KeepColumns
 
 _NO_ROWS = np.empty(0, np.int64)
 _NAMED = 8
@@ -34,54 +45,98 @@ class Rows(NamedTuple):
     #: What made the source's rows of the input's, and what the reader should know of that.
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
+    #: The steps that are still to come.
+    pending: tuple[Preparation, ...] = ()
     left_out: np.ndarray = _NO_ROWS
     of_class_means: bool = False
     #: Where the source only stands for the input's rows: what was subtracted, and the weights of those rows.
     origin: Origin | None = None
     weights: RowWeights | None = None
-    #: Where gaps were filled: the source before that, the gaps in each row, and the count that a rule then keeps.
+    #: Where the last step fills gaps: the source before it, the gaps in each row, and the count that a rule keeps.
     unfilled: Source | None = None
     gaps: np.ndarray | None = None
     choice: Choice | None = None
+    #: Where steps choose columns, which flatters the fitted rows: gives the operator of a fit under other weights.
+    refit: Callable[[np.ndarray], Centred] | None = None
 
     def row_weights(self) -> RowWeights:
         return self.weights or RowWeights.of(self.given, self.source.shape[0])
 
-    def without(self, positions: np.ndarray, note: str) -> "Rows":
+    def without(self, positions: np.ndarray, *notes: str) -> "Rows":
         given = np.ones(self.source.shape[0]) if self.given is None else self.given.copy()
         given[positions] = 0
-        return self._replace(given=given, notes=(*self.notes, note))
+        return self._replace(given=given, notes=(*self.notes, *notes))
+
+    def after(self, step: Step, settings: Settings, *notes: str) -> "Rows":
+        by_columns = self.source.shape[1] > self.source.shape[0] or settings.solver == "gram"
+        source = step.applied(self.source, by_columns)
+        return self._replace(source=source, steps=(*self.steps, step), notes=(*self.notes, *notes))
 
 
-def without_empty_columns(rows: Rows, opened: Input, census: Census) -> Rows:
-    if not len(empty := census.empty):
+def first_rows(opened: Input, settings: Settings, weights: np.ndarray | None, indicators: int) -> Rows:
+    """After the steps that need no pass. The last columns may be the `indicators` of categories."""
+    rows = Rows(opened.source, weights, notes=() if opened.dataset.paths else opened.dataset.notes)
+    if not settings.steps:
         return rows
-    if len(empty) == rows.source.shape[1]:
+    leading = list(takewhile(lambda step: step.cellwise, settings.steps))
+    if indicators and len(leading) < len(settings.steps):
+        raise OptionError(f"The step {settings.steps[len(leading)]} mixes columns, so it cannot go with categories.")
+    for step in leading:
+        rows = rows.after(replace(step, stop=opened.source.shape[1] - indicators) if indicators else step, settings)  # type: ignore[call-arg]
+    return rows._replace(pending=settings.steps[len(leading) :])
+
+
+def without_empty_columns(rows: Rows, opened: Input, settings: Settings, census: Census) -> Rows:
+    """They keep their places, unless a later step would mix them into the others."""
+    empty, width = census.empty, rows.source.shape[1]
+    if len(empty) == width:
         raise opened.error("The data have no values, only NaN.")
-    step = EmptyColumns.fit(census)
     names = [opened.column_name(column) for column in empty[:_NAMED]]
     more = f" and {len(empty) - _NAMED:,} more" * (len(empty) > _NAMED)
-    note = f"With no values, {listing(names)}{more} took no part in the fit."
-    return rows._replace(source=step.applied(rows.source), steps=(*rows.steps, step), notes=(*rows.notes, note))
+    step = KeepColumns(np.delete(np.arange(width), empty)) if rows.pending else EmptyColumns(empty)
+    return rows.after(step, settings, f"With no values, {listing(names)}{more} took no part in the fit.")
 
 
-def treated(rows: Rows, opened: Input, settings: Settings, treatment: Treatment) -> Rows:
-    """Gross rows are found before gaps are filled, since they would spoil the filling."""
-    how, census, means = settings.missing, None, None
-    if how != "error":
-        census, means = _surveyed(rows, opened, settings)
-        if len(census.empty):
-            rows = without_empty_columns(rows, opened, census)
-            census, means = _surveyed(rows, opened, settings)
-    if how == "drop" and census:
-        rows = _complete(rows, opened, census)
+def prepared(start: Rows, opened: Input, settings: Settings, treatment: Treatment) -> Rows:
+    """Whatever is learnt on the way is learnt from the rows that are fitted, so without the gross ones."""
+    if settings.missing != "error" and len((census := _surveyed(start, opened, settings)[0]).empty):
+        start = without_empty_columns(start, opened, settings, census)
     if settings.robust:
-        rows = _without_gross(
-            rows, opened, settings, treatment, gappy=bool(how != "drop" and census and census.first_gap)
+        # The search copes with gaps better than a filling that the gross rows have spoilt, unless steps come between.
+        filled = start.pending or settings.missing in ("error", "drop")
+        rows = _stepped(start, opened, settings, treatment) if filled else start
+        gross = gross_rows(
+            rows.source, for_rows(treatment, rows), rows.given, settings.choice, settings.seed, not filled
         )
-        if len(rows.left_out) and means is not None:
-            census, means = _surveyed(rows, opened, settings)
-    return rows if census is None or means is None else _filled(rows, settings, treatment, census, means)
+        if filled and not len(gross):
+            return rows
+        if len(gross):
+            more = f" and {len(gross) - _NAMED:,} more" * (len(gross) > _NAMED)
+            names = listing(opened.row_names(gross[:_NAMED]))
+            start = start.without(gross, Finding(f"Left out as grossly outlying, and still scored: {names}{more}."))
+            start = start._replace(left_out=gross)
+    return _stepped(start, opened, settings, treatment)
+
+
+def for_rows(treatment: Treatment, rows: Rows) -> Treatment:
+    """With the weights of the columns that the steps have left."""
+    if treatment.weights is None or (kept := columns_after(rows.steps, len(treatment.weights))) is None:
+        return treatment
+    return treatment._replace(weights=treatment.weights[kept])
+
+
+def measured_treatment(treatment: Treatment, rows: Rows, indicators: int) -> Treatment:
+    """With what scaling needs beside the variances: the ranges, or the shares of categories' levels."""
+    treatment = for_rows(treatment, rows)
+    if treatment.scale == "range":
+        treatment = treatment._replace(ranges=column_ranges(rows.source, rows.given))
+    if indicators:
+        # An indicator of share s has the variance s·(1 − s)·n/(n − 1), and is to be divided by the root of s·n/(n − 1).
+        weights = np.ones(rows.source.shape[1]) if treatment.weights is None else treatment.weights.copy()
+        shares = observed_means(rows.source, rows.row_weights().values)[1] + (rows.origin.value if rows.origin else 0)
+        weights[-indicators:] *= np.clip(1 - shares[-indicators:], 0, 1)
+        treatment = treatment._replace(weights=weights)
+    return treatment
 
 
 def by_class(rows: Rows, classes: np.ndarray, center: bool) -> Rows:
@@ -101,60 +156,83 @@ def by_class(rows: Rows, classes: np.ndarray, center: bool) -> Rows:
     )
 
 
-def _surveyed(rows: Rows, opened: Input, settings: Settings) -> tuple[Census, np.ndarray | None]:
-    weights = rows.row_weights().values
+def _stepped(rows: Rows, opened: Input, settings: Settings, treatment: Treatment) -> Rows:
+    """With the gaps treated, and the pending steps fitted and applied."""
+    has_dropped = False
     if settings.missing == "drop":
-        census, means = take_census(rows.source, weights, list_rows=True), None
-    else:
-        census, means = observed_means(rows.source, weights, list_rows=bool(settings.limits))
-    refuse_bad_cells(opened, census, gaps_allowed=True)
+        dropped = np.flatnonzero(_surveyed(rows, opened, settings)[0].gaps_by_row(rows.source.shape[0]))
+        rows, has_dropped = _complete(rows, opened, dropped), len(dropped) > 0
+    elif settings.missing != "error":
+        rows = _filled(rows, opened, settings, for_rows(treatment, rows))
+
+    def finite(source: Source) -> Source:
+        """A weight of 0 does not cancel NaN."""
+        return FillGaps.of_means(np.zeros(source.shape[1])).applied(source) if has_dropped else source
+
+    for step in rows.pending:
+        rows = rows.after(step.fit(rows.source if step.name == "total" else finite(rows.source), rows.given), settings)
+    source = finite(rows.source)
+    return rows._replace(source=_held(source, opened.source) if settings.steps else source, pending=())
+
+
+def _held(source: Source, before: Source) -> Source:
+    """The prepared rows as one matrix, where that saves making them again in each pass and is no whole dense copy."""
+    if not (isinstance(source, LocalSource) and source.backend.on_host):
+        return source
+    (rows, columns), backend = source.shape, source.backend
+    narrowed = 2 * columns <= before.shape[1]
+    # The columns that a step keeps are often the fullest.
+    size = rows * (min(12 * columns, 12 * backend.density * before.shape[1]) if backend.sparse else 8 * columns)
+    in_memory = backend.sparse and source.matrix.in_memory
+    if not (
+        (narrowed or in_memory)
+        and (source.job.budget.allows(5 * size) if in_memory else size <= resident_bytes(source.job.budget))
+    ):
+        return source
+    held = LocalSource(
+        ArrayMatrix(backend.stacked(source.gather(source.plain_sweep(ROWS), lambda block: block.values))), source.job
+    )
+    held.stored = source.stored
+    return held
+
+
+def _surveyed(rows: Rows, opened: Input, settings: Settings) -> tuple[Census, np.ndarray]:
+    census, means = observed_means(
+        rows.source, rows.row_weights().values, settings.missing == "drop" or bool(settings.limits)
+    )
+    refuse_bad_cells(opened, census, True, columns_after(rows.steps, opened.source.shape[1]))
     return census, means
 
 
-def _complete(rows: Rows, opened: Input, census: Census) -> Rows:
+def _complete(rows: Rows, opened: Input, dropped: np.ndarray) -> Rows:
     rows = rows._replace(steps=(*rows.steps, DropGaps()))
-    if not census.first_gap:
+    if not len(dropped):
         return rows
-    dropped = np.flatnonzero(census.gaps_by_row(rows.source.shape[0]))
     rows = rows.without(
         dropped, f"{counted(len(dropped), 'row')} with gaps took no part in the fit; their scores are NaN."
     )
-    if np.count_nonzero(rows.given) < 2:
+    if rows.given is not None and np.count_nonzero(rows.given) < 2:
         raise opened.error(f"Fewer than 2 rows have no gaps. Use {option('missing', 'impute')}, or leave columns out.")
-    # A weight of 0 does not cancel NaN.
-    return rows._replace(source=FillGaps.of_means(np.zeros(rows.source.shape[1])).applied(rows.source))
+    return rows
 
 
-def _without_gross(rows: Rows, opened: Input, settings: Settings, treatment: Treatment, gappy: bool) -> Rows:
-    gross = gross_rows(rows.source, treatment, rows.given, settings.choice, settings.seed, gappy)
-    if not len(gross):
-        return rows
-    more = f" and {len(gross) - _NAMED:,} more" * (len(gross) > _NAMED)
-    note = (
-        f"Left out of the fit as grossly outlying, and still scored: {listing(opened.row_names(gross[:_NAMED]))}{more}."
-    )
-    return rows.without(gross, note)._replace(left_out=gross)
-
-
-def _filled(rows: Rows, settings: Settings, treatment: Treatment, census: Census, means: np.ndarray) -> Rows:
-    source, weights = rows.source, rows.row_weights()
+def _filled(rows: Rows, opened: Input, settings: Settings, treatment: Treatment) -> Rows:
+    source, weights, (census, means) = rows.source, rows.row_weights(), _surveyed(rows, opened, settings)
     choice, imputes = settings.choice_for(weights.rows, source.shape[1]), settings.missing == "impute"
     step, way, decided = FillGaps.of_means(means), "their columns' means", None
     # A rule that assumes even noise would take the errors of the means for components.
-    if imputes or (census.first_gap and choice.assumes_even_noise):
+    if imputes or (census.first_gap and choice.assumes_even_noise and not rows.pending):
         gap_share = float(1 - census.totals[1].mean() / weights.rows)
-        filler, count = imputation(source, means, gap_share, choice, treatment, weights)
+        plain = treatment._replace(scale=bool(treatment.scale))
+        filler, count = imputation(source, means, gap_share, choice, plain, weights)
         if census.first_gap and choice.selects:
             decided = Share(choice.share, least=count) if isinstance(choice, Share) else Count(max(count, 1))
         if imputes:
             step, way = filler, f"regularised iterative PCA with {counted(len(filler.axes), 'component')}"
-    rows = rows._replace(steps=(*rows.steps, step))
     if not census.first_gap:
+        return rows._replace(steps=(*rows.steps, step))
+    rows = rows.after(step, settings, f"{counted(int(census.gaps.sum()), 'gap')} filled by {way}.")
+    if rows.pending:
         return rows
-    return rows._replace(
-        source=step.applied(source, by_columns=source.shape[1] > source.shape[0] or settings.solver == "gram"),
-        notes=(*rows.notes, f"{counted(int(census.gaps.sum()), 'gap')} filled by {way}."),
-        unfilled=source,
-        gaps=census.gaps_by_row(source.shape[0]) if settings.limits else None,
-        choice=decided,
-    )
+    gaps = census.gaps_by_row(source.shape[0]) if settings.limits else None
+    return rows._replace(unfilled=source, gaps=gaps, choice=decided)

@@ -87,4 +87,4 @@ class Running(NamedTuple):
         weights = RowWeights(self.rows, self.pairs * self.rows, histogram=Counter(self.histogram))
         rows = Rows(opened.source, origin=Origin(self.shift, self.offset, self.stored, is_mean=True), weights=weights)
         with opened.source.turn():
-            return fit_rows(rows, settings, Treatment(False, bool(settings.scale)), opened, self.weighted).model
+            return fit_rows(rows, settings, Treatment(False, settings.scale), opened, self.weighted).model

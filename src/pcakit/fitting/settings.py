@@ -1,6 +1,7 @@
 """`fit`'s arguments, checked as far as they can be without the data."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -15,10 +16,13 @@ from pcakit.solvers.choice import Choice, Count, Share
 from pcakit.solvers.goal import Promise
 from pcakit.solvers.plan import SOLVERS
 from pcakit.solvers.rules import rules
+from pcakit.steps import parse_steps
 from pcakit.steps.gaps import MISSING
+from pcakit.steps.step import Preparation
 
 _PERCENT = re.compile(r"\s*(\d+\.?\d*)\s*[%％]\s*")
 _SOLVERS = ("auto", *SOLVERS)
+SCALINGS = ("pareto", "range")
 _FLAGS = (bool, int, np.bool_)
 
 
@@ -26,7 +30,7 @@ _FLAGS = (bool, int, np.bool_)
 class Settings:
     n_components: Any = None
     center: bool = True
-    scale: bool = False
+    scale: bool | str = False
     whiten: bool = False
     column_weights: Any = None
     missing: str = "error"
@@ -35,10 +39,13 @@ class Settings:
     solver: str = "auto"
     tol: float | None = None
     seed: int = 0
+    prepare: str | Sequence[str] | None = None
+    categories: Any = None
     #: Whether an iteration on float64 data goes on past the promise, nearly to rounding.
     exhaustive: bool = False
     #: None stands for all the components, whose number the data decide.
     choice: Choice | None = field(init=False)
+    steps: tuple[Preparation, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         one_of("solver", self.solver, _SOLVERS)
@@ -47,7 +54,17 @@ class Settings:
             self.limits = CROSS_VALIDATED if isinstance(self.limits, bool | np.bool_) else self.limits
             one_of("limits", self.limits, METHODS)
         self.robust = self.limits == CROSS_VALIDATED if self.robust is None else self.robust
-        for name in ("center", "scale", "whiten", "robust"):
+        self.steps = () if self.prepare is None else parse_steps(self.prepare)
+        self.categories = None if self.categories is False else self.categories
+        if self.categories is not None:
+            if isinstance(self.scale, str) or not self.center:
+                raise OptionError("With categories, the columns are always centred and scaled to variance 1.")
+            self.scale = True
+        if isinstance(self.scale, _FLAGS):
+            self.scale = bool(self.scale)
+        elif not isinstance(self.scale, str) or self.scale not in SCALINGS:
+            raise OptionError(f"scale must be True, False, 'pareto' or 'range', not {self.scale!r}.")
+        for name in ("center", "whiten", "robust"):
             if not isinstance(value := getattr(self, name), _FLAGS):
                 raise OptionError(f"{name} must be True or False, not {value!r}.")
         if self.tol is not None and not (isinstance(self.tol, float | Real) and 0 <= float(self.tol) < 1):
@@ -80,7 +97,7 @@ class Settings:
             raise DataError(
                 f"n_components={count} must be between 0 and min(n_samples, n_features)={most}: "
                 f"{counted(rows, noun)} of {counted(columns, 'column')} span no more directions. "
-                f"Ask for at most {option('n_components', most)}.{share}"
+                f"Ask for at most {most} ({option('n_components')}).{share}"
             )
         return self.choice
 

@@ -123,6 +123,8 @@ class Dataset:
     column_labels: Labels = field(default_factory=Labels)
     #: Whether it came from a table, whose columns may be of any kind, and not from an array.
     is_table: bool = False
+    #: Whether its rows are cells and its columns genes.
+    is_single_cell: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:

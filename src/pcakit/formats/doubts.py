@@ -17,7 +17,7 @@ from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions, Selection, spelled, terms
 from pcakit.formats.patterns import is_far, is_ordered, is_whole
 from pcakit.formats.selection import SAMPLE_CELLS
-from pcakit.messages import listing, option
+from pcakit.messages import in_each, listing, option
 
 _CORNER_COLUMNS, _MOST_FILES = 1000, 20
 #: So many rows or columns at an edge are suspected.
@@ -207,8 +207,8 @@ def _covariance_matrix(sample: Sample, parts: Sequence[Sample]) -> str | None:
     if not (mirrored.all() and (same_names or variances)):
         return None
     return (
-        "The table is symmetric, as a covariance or correlation matrix is. If it is one, give the observations that "
-        f"it was computed from. If its rows are observations, add {sample.as_data()}."
+        "The table is symmetric, as a covariance or correlation matrix is. If it is one, "
+        f"{in_each('use pcakit.fit_covariance', 'add --covariance')}. If its rows are observations, add {sample.as_data()}."
     )
 
 
@@ -336,7 +336,7 @@ RULES: tuple[Callable[[Sample, Sequence[Sample]], str | None], ...] = (
 def refuse_doubtful(dataset: Dataset, parts: Sequence[Dataset], options: ReadOptions) -> None:
     # Pixels, sparse counts and arrays whose format names their columns hold nothing but measurements.
     plain_array = options.flatten is None and dataset.matrix.nonzeros is None and not dataset.feature_names
-    if not (dataset.is_table or plain_array) or 0 in dataset.shape:
+    if not (dataset.is_table or plain_array) or 0 in dataset.shape or options.covariance:
         return
     sample, parts = Sample(dataset, options), parts[:_MOST_FILES]
     samples = [sample] if len(parts) == 1 else [Sample(part, options, 1 / len(parts)) for part in parts]

@@ -57,6 +57,9 @@ class ReadOptions:
     shown: str | None = None
     #: Whether a model is to be applied, which has settled what the data are. `expected` implies it.
     for_model: bool = False
+    #: Whether categories are analysed, so that a table needs no numbers, and whether it is a covariance matrix.
+    categories: bool = False
+    covariance: bool = False
     #: Each file's `version_of`, where several processes must read the same.
     versions: Sequence[tuple[int, int]] = ()
     budget: Budget = field(default_factory=Budget)

@@ -1,9 +1,10 @@
 """An opened input, and the interface of the adapters that open one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,6 +83,18 @@ class Input:
         return self.adapter.table_like(self, values, columns, title, names)
 
 
+class Example(NamedTuple):
+    """What makes up a row that a model can take, from which a lazy result learns its type."""
+
+    width: int
+    #: A level for each column of categories.
+    levels: Mapping[str, str] = MappingProxyType({})
+
+    def numbers(self, count: int) -> np.ndarray:
+        """Positive and uneven, so that every step takes them."""
+        return 1 + np.arange(count) ** 2 % 7
+
+
 class Adapter:
     """Only `open` must be written. By default, results are plain arrays and rows have no index."""
 
@@ -122,6 +135,6 @@ class Adapter:
         """The input itself, with other values in the columns that were analysed."""
         return values
 
-    def lazily(self, data: Data, apply: Callable[[Data], Data], width: int, given: int) -> Data:
-        """`apply` on each block of rows when it is computed, which makes `width` columns of the `given` number."""
+    def lazily(self, data: Data, apply: Callable[[Data], Data], example: Example, width: int) -> Data:
+        """`apply` on each block of rows when it is computed, which makes `width` columns."""
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """Messages for cells that cannot be analysed. A pass only notices them; a second one, here, says where they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,19 +8,34 @@ import numpy as np
 from pcakit.errors import DataError
 from pcakit.inputs.adapter import Input
 from pcakit.messages import counted, listing, option
-from pcakit.passes.census import Census, take_census
+from pcakit.passes.census import Cell, Census, take_census
 from pcakit.passes.moments import OutOfRangeError
-from pcakit.passes.source import Source
+from pcakit.passes.source import Source, StepFault
 
 
 @contextmanager
-def locating_bad_cells(opened: Input, gaps_allowed: bool = False, source: Source | None = None) -> Iterator[None]:
+def locating_bad_cells(
+    opened: Input, gaps_allowed: bool = False, source: Source | None = None, kept: Sequence[np.ndarray] = ()
+) -> Iterator[None]:
     """`source` is the input's after any step that makes some cells harmless."""
     try:
         yield
+    except StepFault as fault:
+        raise located(fault, opened, kept) from None
     except OutOfRangeError:
         refuse_bad_cells(opened, take_census(source or opened.source), gaps_allowed)
         raise unsquarable(opened) from None
+
+
+def located(fault: StepFault, opened: Input, kept: Sequence[np.ndarray]) -> DataError:
+    """`kept` are the columns that each step of those that drop some has kept."""
+    if (column := fault.column) is None:
+        name = f" ({listing(opened.row_names(np.array([fault.row])))})" if opened.naming_label else ""
+        return opened.error(f"Row {opened.row_number(fault.row)}{name} {fault.problem}")
+    own = sum(change.edges is not None for change in opened.source.maps)
+    for positions in reversed(kept[: fault.stage - own]):
+        column = int(positions[column])
+    return opened.error(f"The value in {opened.cell_name(fault.row, column)} {fault.problem}")
 
 
 def unsquarable(opened: Input) -> DataError:
@@ -29,16 +44,24 @@ def unsquarable(opened: Input) -> DataError:
     )
 
 
-def refuse_bad_cells(opened: Input, census: Census, gaps_allowed: bool) -> None:
+def refuse_bad_cells(opened: Input, census: Census, gaps_allowed: bool, kept: np.ndarray | None = None) -> None:
+    """`kept` are the input's columns that the census saw, if it did not see all."""
+    places = np.arange(len(census.gaps)) if kept is None else kept
+
+    def name(cell: Cell) -> str:
+        return opened.cell_name(cell[0], int(places[cell[1]]))
+
     if census.first_infinity:
         raise opened.error(
-            f"The value in {opened.cell_name(*census.first_infinity)} is infinity. "
+            f"The value in {name(census.first_infinity)} is infinity. "
             f"Correct it, or make it NaN and choose a way to treat gaps with {option('missing')}."
         ) from None
     if census.first_gap and not gaps_allowed:
-        by_column = [f"{opened.column_name(column)}: {census.gaps[column]:,}" for column in np.flatnonzero(census.gaps)]
+        by_column = [
+            f"{opened.column_name(places[column])}: {census.gaps[column]:,}" for column in np.flatnonzero(census.gaps)
+        ]
         raise opened.error(
             f"The data have {counted(int(census.gaps.sum()), 'missing value')} (NaN), the first in "
-            f"{opened.cell_name(*census.first_gap)}. By column: {listing(by_column, 12)}. The choice changes the "
+            f"{name(census.first_gap)}. By column: {listing(by_column, 12)}. The choice changes the "
             f"result, so fit with {option('missing', 'drop')}, 'mean' or 'impute'."
         ) from None

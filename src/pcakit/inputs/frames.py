@@ -121,7 +121,7 @@ def frame_dataset(frame: Data, options: ReadOptions) -> Dataset:
     named = own_names != list(range(len(names))) or set(options.expected or ()) == set(names)
     if not names or not len(frame):
         return Dataset(ArrayMatrix(np.empty((len(frame), len(names)))))
-    chooses = chooses_columns(options) or (options.expected and list(options.expected) != names)
+    chooses = chooses_columns(options) or options.categories or (options.expected and list(options.expected) != names)
     if not chooses and _is_one_array(frame):
         return Dataset(ArrayMatrix(frame.to_numpy()), tuple(names) if named else None)
 
@@ -135,6 +135,8 @@ def frame_dataset(frame: Data, options: ReadOptions) -> Dataset:
     def label_rows() -> Iterator[Sequence[Any]]:
         return zip(*(_label_cells(series[i]) for i in roles.labels), strict=True)
 
+    if not roles.data:
+        return roles.dataset(ArrayMatrix(np.empty((len(frame), 0))), Labels(roles.label_names, label_rows))
     matrix = _ColumnsMatrix(columns := [_numbers(series[i]) for i in roles.data])
     if matrix.dtype.kind == "f":
         for i, column in zip(roles.data, columns, strict=True):

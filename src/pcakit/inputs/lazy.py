@@ -22,7 +22,7 @@ from pcakit.formats.options import ReadOptions
 from pcakit.formats.reader import read_files
 from pcakit.formats.tables.typed import SAMPLE_ROWS
 from pcakit.inputs import files
-from pcakit.inputs.adapter import Adapter, Data, Input
+from pcakit.inputs.adapter import Adapter, Data, Example, Input
 from pcakit.inputs.arrays import as_array, is_sparse
 from pcakit.inputs.matrices import check_layout, chosen_positions, in_model_order
 from pcakit.kernels.host import Array
@@ -62,6 +62,8 @@ class Lazy(Adapter):
         frame = given.persist() if _is_shuffled(given) else given
         head = frame.partitions[0].map_partitions(methodcaller("head", SAMPLE_ROWS)).compute()
         head = in_model_order(frame_dataset(head if len(head) else frame._meta_nonempty, options), options.expected)
+        if 0 in head.shape and options.categories:
+            raise DataError("A Dask frame needs a numeric column beside its categories. Call .compute() on it first.")
         if 0 in head.shape:
             raise DataError("The dataframe has no columns.")
         own_names = {str(name): name for name in frame.columns}
@@ -105,15 +107,20 @@ class Lazy(Adapter):
                 raise DataError("The rows of a shuffled Dask frame have no fixed order. Name one of its own columns.")
         return values.compute()
 
-    def lazily(self, data: Data, apply: Callable[[Data], Data], width: int, given: int) -> Data:
+    def lazily(self, data: Data, apply: Callable[[Data], Data], example: Example, width: int) -> Data:
         if hasattr(data, "columns"):
-            example = data._meta_nonempty  # Dask puts a gap in each column that can hold one
-            meta = apply(example.fillna(dict.fromkeys(example.select_dtypes("number"), 0))).iloc[:0]
+            row = data._meta_nonempty.iloc[:1].copy()
+            numeric = row.select_dtypes("number").columns
+            for name, number in zip(numeric, example.numbers(len(numeric)), strict=True):
+                row[name] = np.array([number]).astype(getattr(row[name].dtype, "numpy_dtype", row[name].dtype))
+            meta = apply(row.assign(**example.levels)).iloc[:0]
             return data.map_partitions(partial(_on_rows, apply, meta), meta=meta)
-        if data.shape[1:] != (given,):
-            raise DataError(f"The array's shape is {data.shape}, but the model needs {counted(given, 'column')}.")
-        example = np.zeros((1, given), data.dtype)
-        meta = apply(type(data._meta)(example) if is_sparse(data._meta) else example)[:0]
+        if data.shape[1:] != (example.width,):
+            raise DataError(
+                f"The array's shape is {data.shape}, but the model needs {counted(example.width, 'column')}."
+            )
+        row = example.numbers(example.width)[None].astype(data.dtype)
+        meta = apply(type(data._meta)(row) if is_sparse(data._meta) else row)[:0]
         data = data.rechunk({1: -1}) if data.numblocks[1] > 1 else data
         shared = dask.delayed([partial(_on_rows, apply, meta)], traverse=False)  # sent to each worker once
         return data.map_blocks(_call, shared, chunks=(data.chunks[0], (width,)), meta=meta[:, :0])

@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -11,11 +10,10 @@ from pcakit.errors import OptionError
 from pcakit.formats.options import ReadOptions
 from pcakit.inputs import arrays
 from pcakit.inputs.adapter import Adapter, Data, Input
+from pcakit.inputs.devices import through
 from pcakit.inputs.reading import paths_in, read
-from pcakit.kernels.host import Array, Backend
-from pcakit.messages import listing, option
-from pcakit.passes.local import LocalSource
-from pcakit.passes.source import Block, Job
+from pcakit.messages import listing
+from pcakit.passes.source import Job
 
 #: For the package that defines an input's class, the module here that holds its `ADAPTER`.
 ADAPTERS = {
@@ -66,7 +64,7 @@ def open_input(
         options = ReadOptions(**known, **(reading or {}), budget=job.budget, progress=job.progress).also_labelled(aside)
     opened = adapter.open(data, options, job)
     if device not in (None, "cpu"):
-        opened = _through(device, opened)
+        opened = through(device, opened)
     job.budget.confine(opened.source.backend.free_memory())
     return opened
 
@@ -76,25 +74,3 @@ def _check_reading(reading: dict[str, Any], data: Data) -> None:
         raise OptionError(f"There is no option {listing(unknown)}. See help(pcakit.fit) and help(pcakit.read).")
     if (for_files := [name for name in reading if name not in _SELECTIONS]) and not paths_in(data):
         raise OptionError(f"{listing(for_files)} can be given only with a file's path.")
-
-
-def _through(device: Any, opened: Input) -> Input:
-    """The input with its blocks sent through a GPU, unless it lies on one already."""
-    from pcakit.kernels.device import backend_for
-
-    source = opened.source
-    if not isinstance(source, LocalSource):
-        raise OptionError(f"A Dask collection is fitted on its workers' CPUs. Leave out {option('device')}.")
-    if source.backend.free_memory() is not None:
-        return opened
-    backend = backend_for(device)
-    source = source.mapped(partial(_upload, source.backend, backend), backend=backend)
-    source.fetch_time += source.dtype.itemsize / backend.upload_rate
-    return replace(opened, source=source)
-
-
-def _upload(host: Backend, device: Any, block: Block) -> Array:
-    values = host.get(host.dense(block.values))
-    # Unsigned types wider than a byte have little arithmetic on devices.
-    widened = values.dtype.kind == "u" and values.itemsize > 1
-    return device.upload(values.astype(float if widened else values.dtype.newbyteorder("="), copy=False))

@@ -40,7 +40,7 @@ def matched(values: Data, candidates: Iterable[Any], what: str, noun: str = "row
         if len(labels) == len(own) and (own.equals(labels) or list(own) == list(labels)):
             return values
         # A file's labels, and a model's names, are text though they may have been numbers.
-        for keys, wanted in ((own, labels), (own.map(_spelled), [_spelled(label) for label in labels])):
+        for keys, wanted in ((own, labels), (own.map(spelled), [spelled(label) for label in labels])):
             found = keys.unique().get_indexer_for(wanted) >= 0
             if found.all() and keys.is_unique:
                 return values.iloc[keys.get_indexer_for(wanted)]
@@ -60,7 +60,7 @@ def matched(values: Data, candidates: Iterable[Any], what: str, noun: str = "row
     )
 
 
-def _spelled(label: object) -> str:
+def spelled(label: object) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 

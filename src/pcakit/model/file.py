@@ -80,10 +80,10 @@ def _restored(metadata: Metadata, arrays: Arrays) -> Parts:
 
     columns = Columns.restored(metadata, arrays.get, {})
     require(isinstance(metadata.get("steps"), list), "steps")
-    steps, width = [], columns.n_features
+    steps, width = [], columns.width
     for i, values in enumerate(metadata["steps"]):
         steps.append(named(STEPS, values, f"step{i}_", {"p": width}))
-        width = steps[-1].width(width)
+        width = width if (kept := steps[-1].kept_columns()) is None else len(kept)
     sizes = {"p": width}
     return Parts(
         columns,
@@ -101,7 +101,9 @@ def _from_version_1(metadata: Metadata, arrays: Arrays) -> None:
     require(missing in ("error", "drop", "mean", "impute") and "components" in arrays, "settings")
     step = {"kind": "drop gaps"} if missing == "drop" else {"kind": "fill gaps", "imputes": missing == "impute"}
     metadata["steps"] = [] if missing == "error" else [step]
-    metadata["n_features"] = (0, *arrays["components"].shape)[-1]
+    require(type(scaled := metadata.get("scaled")) is bool, "scaled")
+    metadata |= {"n_columns": (0, *arrays["components"].shape)[-1], "column_names": metadata["feature_names"]}
+    metadata |= {"categories": [], "method": "standard" if scaled else "none", "has_mean": True, "of_covariance": False}
     if isinstance(metadata.get("limits"), dict):
         metadata["limits"]["kind"] = "formulas"
     arrays |= {

@@ -16,6 +16,7 @@ from pcakit.formats.damage import validating
 from pcakit.formats.reader import PathLike
 from pcakit.formats.writers.output import check_outputs, replacing
 from pcakit.inputs.adapter import Data
+from pcakit.kernels.host import ratio
 from pcakit.kernels.memory import Budget
 from pcakit.messages import counted, option, printable
 from pcakit.model import file
@@ -27,7 +28,7 @@ from pcakit.solvers.choice import fewest_exceeding
 from pcakit.solvers.weights import effective_rows
 from pcakit.steps.empty_columns import empty_columns
 from pcakit.steps.scaling import Scaling
-from pcakit.steps.step import Step
+from pcakit.steps.step import Preparation, Step
 
 _SHOWN = 10
 _Value = TypeVar("_Value")
@@ -62,8 +63,7 @@ class Model:
     #: The files that were fitted, so that `save` never writes over one. They are not saved.
     sources: tuple[Path, ...] = ()
 
-    n_features = _Of[int]("columns")
-    feature_names = _Of[tuple[str, ...] | None]("columns")
+    feature_names = _Of[tuple[str, ...] | None]("transformer")
     label_names = _Of[tuple[str, ...]]("columns")
     mean = _Of[np.ndarray]("scaling")
     mean_remainder = _Of[np.ndarray]("scaling")
@@ -77,7 +77,7 @@ class Model:
     whiten = _Of[bool]("projection")
     spectrum = _Of[np.ndarray]("summary")
     n_samples = _Of[int]("summary")
-    divisor = _Of[float]("summary")
+    of_covariance = _Of[bool]("summary")
     weighted = _Of[bool]("summary")
     of_class_means = _Of[bool]("summary")
     left_out = _Of[np.ndarray]("summary")
@@ -99,6 +99,38 @@ class Model:
         return self.components.shape[0]
 
     @property
+    def n_features(self) -> int:
+        """The columns that were analysed: after any step that drops some, and with the indicators of categories."""
+        return self.components.shape[1]
+
+    @property
+    def prepare(self) -> tuple[str, ...]:
+        """The steps that were asked for."""
+        return tuple(str(step) for step in self.steps if isinstance(step, Preparation))
+
+    @property
+    def divisor(self) -> float:
+        """What sums of squares were divided by: n − 1, unless rows were weighted."""
+        if self.summary.divisor is None:
+            raise DataError(f"That needs the number of rows. Fit the covariance matrix with {option('n_samples')}.")
+        return self.summary.divisor
+
+    @property
+    def category_scores(self) -> dict[str, np.ndarray]:
+        """For each level of the categories that were fitted, as "column: level", the mean score of its rows."""
+        own = slice(self.n_features - (self.columns.width - self.columns.n_columns), None)
+        # The covariance of an indicator with a score is its share times that mean, and λ·v in the units of Z.
+        factors = self.scaling.centring.factors
+        shares = (
+            self.mean[own]
+            * (1 if factors is None else factors[own])
+            * (self.n_samples or 1)
+            / (self.summary.divisor or 1)
+        )
+        scores = ratio(self.components.T[own] * self.explained_variance, shares[:, None])
+        return dict(zip(self.variable_names[own], scores, strict=True))
+
+    @property
     def empty_columns(self) -> np.ndarray:
         """The positions of the columns that had no values."""
         return empty_columns(self.steps)
@@ -114,7 +146,7 @@ class Model:
         left = total - float(self.spectrum[:count].sum())
         if left < 1e-6 * total and len(self.spectrum) > count:  # where the difference would be mostly rounding
             left = float(self.spectrum[count:].sum())
-        rank_bound = min(self.n_samples - self.centered, np.count_nonzero(self.column_variance))
+        rank_bound = min((self.n_samples or np.inf) - self.centered, int(np.count_nonzero(self.column_variance)))
         return left if left > 0 and count < rank_bound and self.spectrum[:count].all() else 0.0
 
     @property
@@ -210,9 +242,14 @@ class Model:
         )
 
     def _headline(self) -> str:
-        how = ("scaled " if self.scaled else "") + ("" if self.centered else "uncentred ")
+        method = self.scaling.method
+        how = {"none": "", "standard": "scaled "}.get(method, f"{method}-scaled ") + (
+            "" if self.centered else "uncentred "
+        )
+        rows = "the covariances of" if self.of_covariance else f"{self.n_samples:,} rows ×"
+        after = f" after {', '.join(self.prepare)}" * bool(self.prepare)
         return (
-            f"PCA of {self.n_samples:,} rows × {self.n_features:,} {how}columns: "
+            f"PCA of {rows} {self.n_features:,} {how}columns{after}: "
             f"{counted(self.n_components, 'component')}, {self.explained_variance_ratio.sum():.1%} of the variance"
         )
 
@@ -259,16 +296,24 @@ def model_of(given: Any) -> Model:
     )
 
 
+def require_rows(model: Model, job: str) -> None:
+    if model.of_covariance:
+        raise DataError(
+            f"{job} needs a model of the rows themselves, but this one is of a covariance matrix. Fit the rows."
+        )
+
+
 def leaves_something_out(model: Model) -> bool:
     rounding = max(1e-14, 100 * float(np.finfo(model.components.dtype).eps) ** 2)
     return model.left_variance > rounding * model.total_variance and _has_rows_to_spare(model)
 
 
 def _has_rows_to_spare(model: Model) -> bool:
-    return model.effective_samples > model.n_components + 1
+    return not model.of_covariance and model.effective_samples > model.n_components + 1
 
 
 def require_something_left(model: Model) -> None:
+    require_rows(model, "Judging outliers")
     if model.left_variance and not _has_rows_to_spare(model):
         raise DataError(
             f"The fit's rows count as {model.effective_samples:.3g} of equal weight, too few for the limits of "

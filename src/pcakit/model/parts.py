@@ -1,25 +1,56 @@
 """The parts of a model, beside its steps and its limits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from pcakit.inputs.adapter import Input
+from pcakit.inputs.categories import Category, indicator_names
 from pcakit.saving import Saved, array, require
+from pcakit.steps.step import Step, columns_after
 
 
 @dataclass(frozen=True, eq=False)
 class Columns(Saved):
     """Those of the data, before any step."""
 
-    n_features: int
-    feature_names: tuple[str, ...] | None = None
+    #: The numeric ones.
+    n_columns: int
+    column_names: tuple[str, ...] | None = None
     #: The columns that labelled the rows. They follow new rows into the outputs too.
     label_names: tuple[str, ...] = ()
+    categories: tuple[Category, ...] = ()
+
+    @classmethod
+    def of(cls, opened: Input) -> "Columns":
+        dataset = opened.dataset
+        labels = tuple(name for name in dataset.labels.names if name not in opened.unlisted)
+        return cls(opened.source.shape[1], dataset.feature_names, labels)
+
+    @cached_property
+    def width(self) -> int:
+        """With an indicator for each level of the categories."""
+        return self.n_columns + sum(len(category.levels) for category in self.categories)
+
+    @cached_property
+    def names(self) -> tuple[str, ...] | None:
+        return (
+            indicator_names(self.column_names, self.n_columns, self.categories)
+            if self.categories
+            else self.column_names
+        )
+
+    def names_after(self, steps: Iterable[Step]) -> tuple[str, ...] | None:
+        """A column without a name that outlasts others is named by its number."""
+        if (kept := columns_after(steps, self.width)) is None:
+            return self.names
+        return tuple(self.names[column] if self.names else f"column {column + 1}" for column in kept)
 
     def verify(self, sizes: Mapping[str, int]) -> None:
-        names = self.feature_names
-        require(names is None or len(set(names)) == len(names) == self.n_features, "feature_names")
+        names = self.column_names
+        require(names is None or len(set(names)) == len(names) == self.n_columns, "feature_names")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +85,10 @@ class Run(Saved):
 class Summary(Saved):
     """What was fitted and how. Applying the model needs none of it."""
 
-    n_samples: int
+    #: None, like the divisor, for a covariance matrix that came without it.
+    n_samples: int | None
     #: What sums of squares were divided by: n − 1, unless rows were weighted.
-    divisor: float
+    divisor: float | None
     weighted: bool
     #: Whether the samples were the means of classes, so that the variances are not those of the rows.
     of_class_means: bool
@@ -67,6 +99,9 @@ class Summary(Saved):
     spectrum: np.ndarray = array("*", least=0)
     #: The positions of the rows that a robust fit left out.
     left_out: np.ndarray = array("*", kind="i", least=0)
+    #: Whether a covariance matrix was fitted, and no rows.
+    of_covariance: bool = False
 
     def verify(self, sizes: Mapping[str, int]) -> None:
-        require(0 < self.divisor < self.n_samples, "divisor")
+        unknown = self.of_covariance and self.divisor is self.n_samples is None
+        require(unknown or 0 < (self.divisor or 0) < (self.n_samples or 0), "divisor")

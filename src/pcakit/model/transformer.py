@@ -4,17 +4,20 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from pcakit.errors import DataError
 from pcakit.formats.reader import PathLike
 from pcakit.formats.writers.output import check_outputs
 from pcakit.formats.writers.result import Consume, Result
 from pcakit.formats.writers.table import write_table
-from pcakit.inputs.adapter import Data, Input
+from pcakit.inputs.adapter import Data, Example, Input
 from pcakit.inputs.arrays import is_sparse
+from pcakit.inputs.categories import with_indicators
 from pcakit.inputs.faults import locating_bad_cells
 from pcakit.inputs.opening import adapter_for, open_input
 from pcakit.kernels.host import COLUMNS, DOUBLE, HOST, ROWS, SINGLE, Array, Backend, ratio
@@ -22,11 +25,11 @@ from pcakit.messages import counted, option
 from pcakit.model.parts import Columns, Projection
 from pcakit.passes.moments import OutOfRangeError
 from pcakit.passes.projection import Distances, Residuals, Scorer
-from pcakit.passes.source import Block, Job, Source, Sweep
+from pcakit.passes.source import Block, Job, Source, StepFault, Sweep
 from pcakit.steps.empty_columns import EmptyColumns
 from pcakit.steps.gaps import DropGaps, FillGaps
 from pcakit.steps.scaling import Scaling
-from pcakit.steps.step import Step, applied
+from pcakit.steps.step import Preparation, Step, applied
 
 #: An array of up to this many entries, or a single row, is scored at once, without a pass's machinery.
 _FEW_ENTRIES = 2**14
@@ -60,9 +63,30 @@ class Transformer:
     def score_names(self) -> list[str]:
         return [f"{self.prefix}{number}" for number in range(1, len(self.projection.components) + 1)]
 
+    @cached_property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """Of the columns that are projected."""
+        return self.columns.names_after(self.steps)
+
     @property
     def column_names(self) -> Sequence[str]:
-        return self.columns.feature_names or [f"x{number}" for number in range(1, self.columns.n_features + 1)]
+        """The same for a file's header, which needs some."""
+        return self.feature_names or [f"x{number}" for number in range(1, len(self.scaling.mean) + 1)]
+
+    @cached_property
+    def undone(self) -> tuple[Step, ...]:
+        """The steps that a reconstruction undoes, last first: back to one that cannot be. None changes the width."""
+        return (self.scaling, *takewhile(lambda step: step.invertible, reversed(self.steps)))
+
+    @property
+    def space_note(self) -> str:
+        """What a reconstruction is, where it is not in the units of the data."""
+        kept = [
+            str(step) for step in self.steps[: len(self.steps) + 1 - len(self.undone)] if isinstance(step, Preparation)
+        ]
+        return f"Reconstructions are of the rows as they are after {','.join(kept)}, which cannot be undone." * bool(
+            kept
+        )
 
     @property
     def missing(self) -> str:
@@ -78,17 +102,30 @@ class Transformer:
     def open(self, data: Data, job: Job, aside: Sequence[str] = (), shown: str | None = None) -> Input:
         """The data with the model's columns, in its order."""
         columns = self.columns
-        known = {"expected": columns.feature_names, "carried": columns.label_names, "shown": shown, "for_model": True}
-        opened = open_input(data, job, aside=aside, **known)  # type: ignore[arg-type]
-        if opened.source.shape[1] != columns.n_features:
+        self._require_mean()
+        known = {"expected": columns.column_names, "carried": columns.label_names, "shown": shown, "for_model": True}
+        known["categories"] = bool(columns.categories)
+        opened = open_input(data, job, aside=[*aside, *self.category_terms(data)], **known)  # type: ignore[arg-type]
+        if columns.categories and opened.source.shape[1] == columns.n_columns:
+            opened = with_indicators(opened, columns.categories)
+        if opened.source.shape[1] != columns.width:
             raise opened.error(
                 f"The data have {counted(opened.source.shape[1], 'column')}, but the model was fitted on "
-                f"{columns.n_features:,}. Pass the same columns ({option('columns')}), with an observation in each row "
+                f"{columns.n_columns:,}. Pass the same columns ({option('columns')}), with an observation in each row "
                 f"({option('transpose', True)})."
             )
         if not opened.source.shape[0]:
             raise opened.error("The data have no rows.")
         return opened
+
+    def category_terms(self, data: Data = None) -> list[str]:
+        """What sets the columns of categories aside, where they have no names to be carried by."""
+        unnamed = self.columns.column_names is None and not isinstance(data, Input)
+        return [
+            name[7:]
+            for category in self.columns.categories
+            if unnamed and (name := category.name).startswith("column ")
+        ]
 
     def prepared(self, opened: Input) -> Source:
         """The rows after every step but the scaling."""
@@ -96,7 +133,8 @@ class Transformer:
 
     def locating_bad_cells(self, opened: Input) -> AbstractContextManager[None]:
         harmless = applied((step for step in self.steps if isinstance(step, EmptyColumns)), opened.source)
-        return locating_bad_cells(opened, self.missing != "error", harmless)
+        kept = [own for step in self.steps if (own := step.kept_columns()) is not None]
+        return locating_bad_cells(opened, self.missing != "error", harmless, kept)
 
     def residuals(self, source: Source) -> Residuals:
         """For a source that is `prepared`."""
@@ -114,7 +152,7 @@ class Transformer:
 
     def transform(self, data: Data, job: Job, to: PathLike | None = None) -> Data:
         if to is None and (adapter := adapter_for(data)).is_lazy:
-            return adapter.lazily(data, partial(_anew, self.transform), len(self.score_names), self.columns.n_features)
+            return adapter.lazily(data, partial(_anew, self.transform), self._example, len(self.score_names))
         opened = self.open(data, job)
         if to is not None:
             return write_rows(Path(to), self.scores(opened), opened)
@@ -122,16 +160,19 @@ class Transformer:
 
     def reconstruct(self, data: Data, job: Job, to: PathLike | None = None) -> Data:
         if to is None and (adapter := adapter_for(data)).is_lazy:
-            return adapter.lazily(data, partial(_anew, self.reconstruct), *[self.columns.n_features] * 2)
+            return adapter.lazily(data, partial(_anew, self.reconstruct), self._example, len(self.scaling.mean))
         opened = self.open(data, job)
         if to is not None:
             return write_rows(Path(to), self.reconstruction(opened), opened)
-        return opened.rows_like(self.collected(opened, self._rebuilt_rows), self.columns.feature_names)
+        return opened.rows_like(self.collected(opened, self._rebuilt_rows), self.feature_names)
 
     def inverse_transform(self, scores: Data, job: Job) -> Data:
+        self._require_mean()
         count, adapter = len(self.projection.components), adapter_for(scores)
         if adapter.is_lazy:
-            return adapter.lazily(scores, partial(_anew, self.inverse_transform), self.columns.n_features, count)
+            return adapter.lazily(
+                scores, partial(_anew, self.inverse_transform), Example(count), len(self.scaling.mean)
+            )
         if type(scores) is np.ndarray and scores.ndim == 1:
             return self.inverse_transform(scores[None], job)[0]
         names = adapter.column_names(scores)
@@ -147,27 +188,30 @@ class Transformer:
             raise opened.error("The scores have no rows.")
         with source.turn(), locating_bad_cells(opened):
             values = _collected(self._rebuilding(source, None))
-        return opened.rows_like(values, self.columns.feature_names)
+        return opened.rows_like(values, self.feature_names)
 
     def few_scores(self, data: Data, current: tuple[np.ndarray, ...] | None = None, whiten: bool = False) -> Array:
         """The scores of a small, clean array or of a single row; None for anything else.
 
         `current` stands in for the mean, the scale, the axes and their variances, which an estimator's user may edit.
         """
-        width, scaling, projection = self.columns.n_features, self.scaling, self.projection
+        width, scaling, projection = self.columns.width, self.scaling, self.projection
         if type(data) is not np.ndarray:
             if not (is_sparse(data) and data.shape == (1, width)):
                 return None
             data = data.toarray()
         fits = data.ndim in (1, 2) and data.shape[-1] == width and 0 < data.size <= max(_FEW_ENTRIES, width)
-        if not (fits and data.dtype.kind in "biuf" and np.isfinite(data).all()):
+        if not (fits and scaling.has_mean and data.dtype.kind in "biuf" and np.isfinite(data).all()):
             return None
         mean, scale, axes, variances = current or (
             (scaling.mean, scaling.scale, projection.components, projection.explained_variance)
         )
         rows = data
-        for step in self.steps:
-            rows = step.apply(HOST, Block.of(np.atleast_2d(rows))).reshape(*data.shape[:-1], -1)
+        try:
+            for step in self.steps:
+                rows = step.apply(HOST, Block.of(np.atleast_2d(rows))).reshape(*data.shape[:-1], -1)
+        except StepFault:  # the long way names its place
+            return self.transform(np.atleast_2d(data), Job())
         rows = HOST.shifted(rows, mean, DOUBLE)
         rows -= scaling.mean_remainder
         if scaling.scaled or current:
@@ -220,13 +264,13 @@ class Transformer:
 
     def _rebuilding(self, source: Source, scorer: Scorer | None) -> Rows:
         """From the source's rows as `scorer` scores them or, without one, as the scores that they are."""
-        backend, projection, width = source.backend, self.projection, self.columns.n_features
+        backend, projection, width = source.backend, self.projection, len(self.scaling.mean)
         axes, dtype = projection.components, self._result_type(source.stored)
         if scorer is None and projection.whiten:
             axes = axes * np.sqrt(projection.explained_variance, dtype=float)[:, None]
-        arithmetic = dtype if backend.single_is_faithful and self._has_plain_units else DOUBLE
+        arithmetic = dtype if backend.single_is_faithful and self._has_plain_units and len(self.undone) == 1 else DOUBLE
         scores = partial(_checked, backend, arithmetic, self.missing != "drop", scorer or partial(_cast, backend))
-        step = partial(_rebuilt, backend, dtype, scores, backend.put(axes, arithmetic), (*self.steps, self.scaling))
+        step = partial(_rebuilt, backend, dtype, scores, backend.put(axes, arithmetic), self.undone)
         sweep = Sweep(
             ROWS,
             max(2**16 // width, len(axes), 4),
@@ -242,6 +286,17 @@ class Transformer:
             source, self.scaling.centring, self.projection.components, SINGLE if single else DOUBLE, gains, axis
         )
 
+    def _require_mean(self) -> None:
+        if not self.scaling.has_mean:
+            raise DataError(
+                "Scores need the columns' means, which a covariance matrix does not hold. Give fit_covariance mean=, "
+                "which is 0 for rows that are centred already, or fit the rows themselves."
+            )
+
+    @property
+    def _example(self) -> Example:
+        return Example(self.columns.width, {category.name: category.levels[0] for category in self.columns.categories})
+
     @cached_property
     def _has_plain_units(self) -> bool:
         """Whether float32 can hold the factors, and their products with the axes."""
@@ -252,7 +307,11 @@ class Transformer:
         variances = self.projection.explained_variance
         least = variances.min(initial=np.inf, where=variances > 0)
         large = least > _SINGLE_SHARE * self.scaling.column_variance.sum()
-        return bool(large) and self._has_plain_units and self.missing in ("error", "drop")
+        return (
+            bool(large)
+            and self._has_plain_units
+            and all(step.dtype is None and not isinstance(step, FillGaps) for step in self.steps)
+        )
 
     def _result_type(self, stored: np.dtype) -> np.dtype:
         return (
@@ -298,7 +357,7 @@ def _rebuilt(
     block: Block,
 ) -> Array:
     rows = scores(block) @ axes
-    for step in reversed(steps):
+    for step in steps:
         rows = step.invert(backend, rows)
     return backend.put(rows, dtype)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import COLUMNS, ROWS, Array
+from pcakit.kernels.host import COLUMNS, ROWS, Array, ratio
 from pcakit.kernels.reference import FactorsOf, Kernel, Tile
 from pcakit.passes.moments import OutOfRangeError, centred_squares, shift_from
 from pcakit.passes.source import Block
@@ -22,21 +22,29 @@ class Treatment(NamedTuple):
     """What is done to the columns."""
 
     center: bool = True
-    scale: bool = False
+    #: True divides by the standard deviation, "pareto" by its root, and "range" by the `ranges`.
+    scale: bool | str = False
     #: A weight v multiplies its centred, scaled column by √v.
     weights: np.ndarray | None = None
+    ranges: np.ndarray | None = None
 
     @property
     def has_factors(self) -> bool:
-        return self.scale or self.weights is not None
+        return bool(self.scale) or self.weights is not None
 
-    def factors(self, xp: ModuleType, squares: Array, divisor: float, weights: Array | None) -> Array | None:
-        """What multiplies centred columns with these sums of squares and `weights`. A constant one scales to 0."""
-        roots = None if weights is None else xp.sqrt(weights)
-        if not self.scale:
-            return roots
-        factors = (squares > 0) / xp.sqrt(squares / divisor + (squares <= 0))
-        return factors if roots is None else factors * roots
+    @property
+    def multipliers(self) -> np.ndarray | None:
+        """The part of the factors that is known before the first pass."""
+        roots = None if self.weights is None else np.sqrt(self.weights)
+        return roots if self.ranges is None else ratio(1 if roots is None else roots, self.ranges)
+
+    def factors(self, xp: ModuleType, squares: Array, divisor: float, multipliers: Array | None) -> Array | None:
+        """What multiplies centred columns with these sums of squares and `multipliers`. A constant one scales to 0."""
+        if not self.scale or self.ranges is not None:
+            return multipliers
+        deviations = xp.sqrt(squares / divisor + (squares <= 0))
+        factors = (squares > 0) / (xp.sqrt(deviations) if self.scale == "pareto" else deviations)
+        return factors if multipliers is None else factors * multipliers
 
 
 class Part(NamedTuple):
@@ -57,7 +65,7 @@ class Blockwise(NamedTuple):
     #: n, and p each, on the backend.
     roots: Array | None
     shift: Array | None
-    column_weights: Array | None
+    multipliers: Array | None
     #: Whether each block of columns chooses its own shift.
     finds_shift: bool
 
@@ -139,7 +147,7 @@ class Blockwise(NamedTuple):
 
     def _factors(self, columns: slice, sums: Array, squares: Array) -> Array:
         squares = centred_squares(sums * self.treatment.center, squares, self.weight)
-        return self.treatment.factors(self.kernel.backend.xp, squares, self.divisor, _of(self.column_weights, columns))
+        return self.treatment.factors(self.kernel.backend.xp, squares, self.divisor, _of(self.multipliers, columns))
 
     def _part(
         self, result: Array | None, tile: Tile, sums: Array, squares: Array, noise: np.ndarray | None = None

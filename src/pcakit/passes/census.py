@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, Backend
-from pcakit.passes.source import Block, Source
+from pcakit.kernels.host import DOUBLE, ROWS, Backend
+from pcakit.passes.moments import OutOfRangeError
+from pcakit.passes.source import Block, Source, rows_of, within
 
 #: A row and a column.
 Cell = tuple[int, int]
@@ -59,13 +60,33 @@ def observed_means(source: Source, weights: np.ndarray | None, list_rows: bool =
     present = np.isfinite(sample).sum(axis=0)
     pivot = np.sort(np.where(np.isfinite(sample), sample, np.nan), axis=0)[present // 2, np.arange(len(present))]
     # A shift fills a sparse column, and only a full one can be constant.
-    pivot = np.nan_to_num(pivot) * source.backend.shifted_columns(sample.all(axis=0))
+    pivot = np.nan_to_num(pivot) * source.backend.shifted_columns((sample != 0).all(axis=0))
     census = take_census(source, weights, pivot, list_rows)
     if ((present == 0) & (census.totals[2] != 0)).any() and not census.first_infinity:
         # The sample had no value of some column, so its mean is found again about the first estimate.
         pivot = np.where(present == 0, census.means(pivot), pivot)
         census = take_census(source, weights, pivot, list_rows)
     return census, census.means(pivot)
+
+
+def column_ranges(source: Source, weights: np.ndarray | None) -> np.ndarray:
+    """Over the rows of positive weight."""
+    taking_part = np.arange(source.shape[0]) if weights is None else np.flatnonzero(weights)
+    sweep = source.plain_sweep(ROWS)._replace(result_bytes=16 * source.shape[1])
+    depths, heights = source.fold(sweep, partial(_extremes, source.backend, taking_part), lambda a, b: np.maximum(a, b))
+    if not np.isfinite(heights + depths).all():
+        raise OutOfRangeError("The data hold NaN or infinity.")
+    return (heights + depths).astype(float)
+
+
+def _extremes(backend: Backend, taking_part: np.ndarray, block: Block) -> np.ndarray:
+    """Minus the lowest, and the highest, in a type that holds every integer."""
+    here = taking_part[within(taking_part, block.rows)]
+    if not len(here):
+        return np.full((2, block.values.shape[1]), -np.inf, np.longdouble)
+    values = backend.get(block.values if len(here) == block.values.shape[0] else rows_of(backend, block, here))
+    lowest, highest = (np.ravel(backend.dense(extreme)) for extreme in (values.min(axis=0), values.max(axis=0)))
+    return np.array([-lowest.astype(np.longdouble), highest])
 
 
 def _count(

@@ -57,10 +57,10 @@ class Centred:
         self.axes, self.fetch_time = source.axes, source.fetch_time
         self.factors: np.ndarray | None = None
         if moments is not None:
-            factors = self.treatment.factors(np, moments.squares, self.weights.divisor, self.treatment.weights)
+            factors = self.treatment.factors(np, moments.squares, self.weights.divisor, self.treatment.multipliers)
             squares = moments.squares if factors is None else moments.squares * factors * factors
             centred = self.treatment.center or bool(origin and origin.is_mean)
-            self.factors, self.totals = factors, Totals.of(squares, self.weights, centred, self.treatment.scale)
+            self.factors, self.totals = factors, Totals.of(squares, self.weights, centred, self.treatment.scale is True)
 
     def mean(self) -> tuple[np.ndarray, np.ndarray]:
         """Of the input, in float64, and what float64 could not hold of it."""
@@ -134,7 +134,7 @@ class Centred:
         known, part = self._first_pass(
             kernel, sweep, Blockwise.triangular, Blockwise.stack_parts, 0, 4 * HARMLESS_OFFSET
         )
-        factor = part.result
+        factor: Array = part.result
         if axis == ROWS and self.treatment.center:
             if backend.get(factor[1:, 0]).any():  # stacked factors that were never merged
                 factor = backend.triangular(factor)
@@ -197,7 +197,7 @@ class Centred:
     def _settled(self) -> Moments:
         """For later passes. Shifting costs as much as a product with a few vectors, so it is done only if it must be."""
         far = self._known.shifted_to(False, DOUBLE).far()
-        return self._known.shifted_to(far.any() and self.backend.shifted_columns(far), self.source.dtype)
+        return self._known.shifted_to(bool(far.any()) and self.backend.shifted_columns(far), self.source.dtype)
 
     @cached_property
     def _roots(self) -> np.ndarray | None:
@@ -225,7 +225,7 @@ class Centred:
         return self.source.sample(min(128, max(16, self.shape[0] // 32), max(16, CACHED_ENTRIES // self.shape[1])))
 
     def _blockwise(self, kernel: Kernel, shift: np.ndarray | None, finds_shift: bool = False) -> Blockwise:
-        put, weights = self.backend.put, self.treatment.weights
+        put, weights = self.backend.put, self.treatment.multipliers
         return Blockwise(
             kernel,
             self.treatment,
@@ -262,7 +262,7 @@ class Centred:
             part = self.source.fold(sweep, partial(step, blocks), partial(merge, blocks))
             used, sums, squares = (_on_host(backend.get, pieces) for pieces in zip(*part.measured, strict=True))
             used = np.zeros(len(sums)) if used is None else used
-            moments = Moments.of(used, sums, squares, self.weights.rows, kernel.precision, treatment.scale)
+            moments = Moments.of(used, sums, squares, self.weights.rows, kernel.precision, bool(treatment.scale))
             if not treatment.center:
                 moments = moments._replace(offset=0 * sums, squares=squares)
             if moments.far(most or _REPEATED_OFFSET[kernel.precision]).any():

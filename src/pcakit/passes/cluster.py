@@ -18,7 +18,7 @@ from dask.callbacks import Callback
 from pcakit.errors import PCAError
 from pcakit.kernels.host import HOST, ROWS, Array
 from pcakit.passes.matrix import Matrix
-from pcakit.passes.source import Block, Job, Result, Source, Sweep, cuts, visit
+from pcakit.passes.source import Block, Job, Result, Source, Sweep, cuts, visit, with_margin
 
 _MERGED_AT_ONCE = 4
 _CHUNK_BYTES = 2**27
@@ -43,7 +43,9 @@ class DaskSource(Source):
 
     def _fold(self, sweep: Sweep, step: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
         maps = self.maps
-        parts = leaves = self._each_chunk(sweep.axis, lambda chunk: reduce(merge, visit(chunk, sweep, maps, step)))
+        parts = leaves = self._each_chunk(
+            sweep.axis, lambda chunk, own: reduce(merge, visit(chunk, sweep, maps, step, own))
+        )
         merged = dask.delayed(partial(_merge_copy, merge))
         while len(parts) > 1:
             parts = [merged(*parts[i : i + _MERGED_AT_ONCE]) for i in range(0, len(parts), _MERGED_AT_ONCE)]
@@ -51,7 +53,7 @@ class DaskSource(Source):
 
     def _scan(self, sweep: Sweep, step: Callable[[Block], Result], consume: Callable[[Result], None]) -> None:
         maps = self.maps
-        parts = self._each_chunk(sweep.axis, lambda chunk: list(visit(chunk, sweep, maps, step)))
+        parts = self._each_chunk(sweep.axis, lambda chunk, own: list(visit(chunk, sweep, maps, step, own)))
         client = _client()
         at_once = 2 * (sum(client.nthreads().values()) if client else os.cpu_count() or 1)
         for first in range(0, len(parts), at_once):
@@ -71,18 +73,20 @@ class DaskSource(Source):
         longest = max(1, _CHUNK_BYTES // (self.array.shape[1 - axis] * self.dtype.itemsize))
         return self.array.rechunk({axis: min(longest, max(self.array.chunks[axis])), 1 - axis: -1})
 
-    def _each_chunk(self, axis: int, work: Callable[[Block], Any]) -> list[Any]:
+    def _each_chunk(self, axis: int, work: Callable[[Block, slice], Any]) -> list[Any]:
         array = self._cut(axis)
         across = slice(0, array.shape[1 - axis])
         edges = np.cumsum((0, *array.chunks[axis])).tolist()
         # One node holds the function and all that it carries, so that each worker is sent it once.
         shared = dask.delayed(_Opaque(work), name=f"pcakit-step-{uuid.uuid4().hex}", traverse=False)
-        apply = dask.delayed(_apply)
-        return [
-            apply(shared, values, *((slice(start, stop), across) if axis == ROWS else (across, slice(start, stop))))
-            for values, (start, stop) in zip(array.to_delayed().ravel(), pairwise(edges), strict=True)
-            if stop > start
-        ]
+        apply, tasks = dask.delayed(_apply), []
+        for values, (start, stop) in zip(array.to_delayed().ravel(), pairwise(edges), strict=True):
+            own = slice(start, stop)
+            if stop > start:
+                if (wider := with_margin(own, axis, self.maps, slice(0, edges[-1]))) != own:
+                    values = array[:, wider].rechunk(-1).to_delayed()[0, 0]
+                tasks.append(apply(shared, values, *((own, across) if axis == ROWS else (across, wider)), own))
+        return tasks
 
 
 def read_by_workers(matrix: Matrix, reopen: Callable[[], Matrix]) -> dask.array.Array:
@@ -146,12 +150,12 @@ def _close_files() -> None:
 class _Opaque:
     """Keeps Dask from taking a function in the graph for a task."""
 
-    def __init__(self, work: Callable[[Block], Any]) -> None:
+    def __init__(self, work: Callable[[Block, slice], Any]) -> None:
         self.work = work
 
 
-def _apply(shared: _Opaque, values: Array, rows: slice, columns: slice) -> Any:
-    return shared.work(Block(values, rows, columns))
+def _apply(shared: _Opaque, values: Array, rows: slice, columns: slice, own: slice) -> Any:
+    return shared.work(Block(values, rows, columns), own)
 
 
 def _merge_copy(merge: Callable[[Result, Result], Result], first: Result, *others: Result) -> Result:

@@ -9,7 +9,7 @@ import numpy as np
 from pcakit.kernels import threads
 from pcakit.kernels.host import HOST, ROWS, Array, Backend
 from pcakit.passes.matrix import ArrayMatrix, Matrix
-from pcakit.passes.source import Block, Job, Result, Source, Sweep, cuts, visit
+from pcakit.passes.source import Block, Job, Result, Source, Sweep, cuts, visit, with_margin
 
 #: BLAS starts no threads for a fit of so few operations, so there is no limit to set.
 _UNTHREADED_FLOPS = 1e5
@@ -89,7 +89,10 @@ class LocalSource(Source):
 
     def _is_brief(self, sweep: Sweep) -> bool:
         """Whether the pass is best made at once, in this thread."""
-        return self._entries * (sweep.flops + _FETCH_FLOPS) < _THREADED_FLOPS and self.job.budget.stated is None
+        return (
+            max(self._entries, self.shape[0] * self.shape[1]) * (sweep.flops + _FETCH_FLOPS) < _THREADED_FLOPS
+            and self.job.budget.stated is None
+        )
 
     def _stored_sample(self, count: int) -> Array:
         rows, columns = self.matrix.shape
@@ -104,10 +107,10 @@ class LocalSource(Source):
         gather: Callable[[Iterator[Result]], list[Result]],
         consume: Callable[[Result], None],
     ) -> None:
-        size = self.shape[sweep.axis]
+        size = self.matrix.shape[sweep.axis]
 
-        def work(chunk: Block) -> tuple[list[Result], int]:
-            return gather(visit(chunk, sweep, self.maps, step)), chunk[1 + sweep.axis].stop
+        def work(chunk: tuple[Block, slice]) -> tuple[list[Result], int]:
+            return gather(visit(chunk[0], sweep, self.maps, step, chunk[1])), chunk[1].stop
 
         def finish(done: tuple[list[Result], int]) -> None:
             while done[0]:
@@ -127,7 +130,7 @@ class LocalSource(Source):
         """The threads, the tile length and the chunks that keep a pass inside the budget."""
         budget, size, width = (
             self.job.budget,
-            self.shape[sweep.axis],
+            self.matrix.shape[sweep.axis],
             max(self.shape[1 - sweep.axis], self.matrix.shape[1 - sweep.axis]),
         )
         stays_sparse = self.backend.density < 1 and not sweep.densifies
@@ -154,11 +157,13 @@ class LocalSource(Source):
         count = -(-size // (chunk * lanes)) * lanes
         return lanes, sweep._replace(length=length), cuts(size, count, grain)
 
-    def _chunks(self, axis: int, parts: list[slice]) -> Iterator[Block]:
+    def _chunks(self, axis: int, parts: list[slice]) -> Iterator[tuple[Block, slice]]:
+        """Each part, after the block that holds it."""
         rows, columns = (slice(0, size) for size in self.matrix.shape)
-        places = ((part, columns) if axis == ROWS else (rows, part) for part in parts)
         matrix = self._laid_out(axis)
-        return (Block(matrix.read(*place), *place) for place in places)
+        for part in parts:
+            place = (part, columns) if axis == ROWS else (rows, with_margin(part, axis, self.maps, columns))
+            yield Block(matrix.read(*place), *place), part
 
     def _laid_out(self, axis: int) -> Matrix:
         """Each slice across a sparse matrix's compressed lines would search all of it, so it is converted once."""

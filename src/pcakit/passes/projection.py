@@ -56,7 +56,7 @@ class Scorer:
             task.axis,
             max((16 if in_place else 1) * CACHED_ENTRIES // task.order, 8 * count, 64),
             8 * task.shape[0] * count * (task.axis == COLUMNS),
-            densifies=shift is not None and np.count_nonzero(shift) > 0.01 * len(shift),
+            densifies=shift is not None and bool(np.count_nonzero(shift) > 0.01 * len(shift)),
             one_product=in_place and count > 128,
             flops=count * dtype.itemsize // 4,
         )

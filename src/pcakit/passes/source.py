@@ -10,6 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from pcakit.errors import DataError
 from pcakit.kernels.host import CACHED_ENTRIES, COLUMNS, HOST, ROWS, Array, Backend
 from pcakit.kernels.memory import Budget
 
@@ -31,18 +32,15 @@ class Block(NamedTuple):
         """A whole matrix."""
         return cls(values, slice(0, values.shape[0]), slice(0, values.shape[1]))
 
-    def tiles(self, axis: int, length: int) -> Iterator["Block"]:
-        """This block in nearly equal parts of at most `length` rows or columns."""
-        size, first = self.values.shape[axis], self[1 + axis].start
-        if size <= length:
-            yield self
-            return
-        for part in cuts(size, -(-size // length)):
-            place = slice(first + part.start, first + part.stop)
-            if axis == ROWS:
-                yield Block(self.values[part], place, self.columns)
-            else:
-                yield Block(self.values[:, part], self.rows, place)
+    def part(self, axis: int, place: slice) -> "Block":
+        """Its rows or columns at a place in the matrix."""
+        first = self[1 + axis].start
+        own = slice(place.start - first, place.stop - first)
+        return (
+            Block(self.values[own], place, self.columns)
+            if axis == ROWS
+            else Block(self.values[:, own], self.rows, place)
+        )
 
 
 def cuts(size: int, count: int, grain: int = 1) -> list[slice]:
@@ -68,8 +66,32 @@ class Sweep(NamedTuple):
     flops: int = 0
 
 
-#: Gives the new values of a block.
-BlockMap = Callable[[Block], Array]
+class BlockMap(NamedTuple):
+    """A change to each block as it is visited."""
+
+    #: Gives the block's new values.
+    change: Callable[[Block], Array]
+    #: Whether it needs whole rows, and otherwise how many neighbours on either side a column needs.
+    whole_rows: bool = False
+    margin: int = 0
+    #: Where it changes the width: columns i to j become columns edges[i] to edges[j].
+    edges: np.ndarray | None = None
+
+    def image(self, columns: slice) -> slice:
+        return columns if self.edges is None else slice(int(self.edges[columns.start]), int(self.edges[columns.stop]))
+
+
+class StepFault(DataError):
+    """A map cannot take a cell, or a whole row if `column` is None. The caller says which, in the user's terms."""
+
+    def __init__(self, row: int, column: int | None, problem: str, stage: int = 0) -> None:
+        """`stage` counts the maps that changed the width before it."""
+        super().__init__(row, column, problem, stage)
+        self.row, self.column, self.problem, self.stage = row, column, problem, stage
+
+    @classmethod
+    def within(cls, block: Block, row: int, column: int | None, problem: str) -> "StepFault":
+        return cls(block.rows.start + row, None if column is None else block.columns.start + column, problem)
 
 
 @dataclass
@@ -138,7 +160,10 @@ class Source(ABC):
         """A few rows on the host, in float64, to guess from; at most so many `columns`. It is not a pass."""
         values = self._stored_sample(rows)
         if self.maps:
-            values = next(visit(Block.of(values), Sweep(ROWS, rows), self.maps, lambda tile: tile.values))
+            try:
+                values = next(visit(Block.of(values), Sweep(ROWS, rows), self.maps, lambda tile: tile.values))
+            except StepFault:  # the pass will meet it again, and know its row
+                values = self.backend.put(np.zeros((values.shape[0], self.shape[1])))
         if columns is not None:
             values = values[:, :: -(-self.shape[1] // columns)]
         return np.asarray(self.backend.get(self.backend.dense(values)), float)
@@ -152,25 +177,19 @@ class Source(ABC):
         """Hold the cores that passes over this source use, between passes too."""
         return nullcontext()
 
-    def mapped(
-        self,
-        change: BlockMap,
-        *,
-        whole_rows: bool = False,
-        width: int | None = None,
-        dtype: np.dtype | None = None,
-        backend: Backend | None = None,
-    ) -> Self:
-        """This source with the values of each block changed as it is visited. A new `width` needs whole rows."""
+    def mapped(self, change: BlockMap, dtype: np.dtype | None = None, backend: Backend | None = None) -> Self:
+        """This source with its blocks changed as they are visited, perhaps to another type or backend."""
         other = copy.copy(self)
         other.maps = (*self.maps, change)
         other.backend, other.dtype = backend or self.backend, self.dtype if dtype is None else dtype
-        other.shape = self.shape[0], self.shape[1] if width is None else width
-        other.axes = (ROWS,) if whole_rows or other.shape != self.shape else self.axes
+        other.shape = self.shape[0], change.image(slice(0, self.shape[1])).stop
+        # A margin is read from the stored columns, so it cannot be had once some of those are gone.
+        if change.whole_rows or (change.margin and any(earlier.edges is not None for earlier in self.maps)):
+            other.axes = (ROWS,)
         return other
 
     def densified(self) -> Self:
-        return self.mapped(partial(_dense, self.backend), backend=HOST) if self.backend.sparse else self
+        return self.mapped(BlockMap(partial(_dense, self.backend)), backend=HOST) if self.backend.sparse else self
 
     def _started(self, sweep: Sweep) -> Sweep:
         assert sweep.axis in self.axes, "a map that needs whole rows would be given blocks of columns"
@@ -190,16 +209,36 @@ class Source(ABC):
         """Up to `count` rows as they are stored, spread over the matrix where that is cheap."""
 
 
-def visit(chunk: Block, sweep: Sweep, maps: tuple[BlockMap, ...], step: Callable[[Block], Result]) -> Iterator[Result]:
-    """The result of `step` on each tile of a chunk."""
-    for tile in chunk.tiles(sweep.axis, sweep.length):
+def visit(
+    chunk: Block, sweep: Sweep, maps: tuple[BlockMap, ...], step: Callable[[Block], Result], own: slice | None = None
+) -> Iterator[Result]:
+    """The result of `step` on each tile of a chunk: of its `own` part, if it was read `with_margin`."""
+    axis = sweep.axis
+    own = own or chunk[1 + axis]
+    size = own.stop - own.start
+    for part in cuts(size, -(-size // sweep.length)) if size > sweep.length else [slice(0, size)]:
+        place = slice(own.start + part.start, own.start + part.stop)
+        wider = with_margin(place, axis, maps, chunk[1 + axis]) if maps else place
+        tile = chunk if wider == chunk[1 + axis] else chunk.part(axis, wider)
         # Steps find NaN and infinity from their sums, and say more than NumPy's warning would.
         with np.errstate(all="ignore"):
-            for change in maps:
-                values = change(tile)
-                tile = Block(values, tile.rows, slice(tile.columns.start, tile.columns.start + values.shape[1]))
-            result = step(tile)
+            result = step(_mapped(tile, maps, place if axis == COLUMNS else tile.columns) if maps else tile)
         yield result
+
+
+def with_margin(place: slice, axis: int, maps: tuple[BlockMap, ...], bounds: slice) -> slice:
+    margin = sum(change.margin for change in maps) if axis == COLUMNS else 0
+    return slice(max(place.start - margin, bounds.start), min(place.stop + margin, bounds.stop))
+
+
+def _mapped(tile: Block, maps: tuple[BlockMap, ...], wanted: slice) -> Block:
+    for count, change in enumerate(maps):
+        try:
+            tile, wanted = Block(change.change(tile), tile.rows, change.image(tile.columns)), change.image(wanted)
+        except StepFault as fault:
+            stage = sum(earlier.edges is not None for earlier in maps[:count])
+            raise StepFault(fault.row, fault.column, fault.problem, stage) from None
+    return tile if wanted == tile.columns else tile.part(COLUMNS, wanted)
 
 
 def within(positions: np.ndarray, part: slice) -> slice:

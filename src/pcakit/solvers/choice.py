@@ -20,6 +20,8 @@ class Choice(ABC):
     whole_spectrum = False
     #: Whether it takes whatever is not the same noise in every cell for signal.
     assumes_even_noise = False
+    #: Whether it depends on the number of rows.
+    needs_rows = False
 
     @property
     def selects(self) -> bool:

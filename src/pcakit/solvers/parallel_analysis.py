@@ -27,6 +27,8 @@ class Parallel(Choice):
     Each eigenvalue is then held against the largest of noise with the variances that the earlier components leave.
     """
 
+    needs_rows = True
+
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed
         self._drawn: tuple[Totals, np.ndarray] | None = None

@@ -22,7 +22,7 @@ class Kaiser(Choice):
 class GavishDonoho(Choice):
     """Singular values above ω(β) times their median: the best hard threshold under noise of unknown level."""
 
-    whole_spectrum = assumes_even_noise = True
+    whole_spectrum = assumes_even_noise = needs_rows = True
 
     def count(self, values: np.ndarray, totals: Totals) -> int:
         sides = totals.weights.rows, totals.columns
@@ -46,7 +46,7 @@ def omega(ratio: float) -> float:
 class Minka(Choice):
     """The rank of greatest evidence under probabilistic PCA, by Laplace's approximation (Minka, 2000)."""
 
-    whole_spectrum = assumes_even_noise = True
+    whole_spectrum = assumes_even_noise = needs_rows = True
 
     def check(self, shape: tuple[int, int]) -> None:
         if shape[0] < shape[1]:

@@ -24,7 +24,7 @@ from pcakit.passes.projection import Residuals
 from pcakit.passes.source import Block, Job, rows_of, within
 from pcakit.solvers.choice import Count
 from pcakit.solvers.weights import RowWeights
-from pcakit.steps.gaps import DropGaps, FillGaps
+from pcakit.steps.gaps import FillGaps
 from pcakit.steps.step import applied
 
 _DRIVERS = 5
@@ -61,7 +61,7 @@ class Check:
         source.job.budget.require(16 * source.shape[0] * source.shape[1], "Every share of Q", "Use .drivers() instead.")
         residuals = self._transformer.residuals(source)
         values = np.concatenate(source.gather(residuals.sweep, partial(_q_shares, residuals)), dtype=DOUBLE)
-        return self._opened.rows_like(values, self._transformer.columns.feature_names)
+        return self._opened.rows_like(values, self._transformer.feature_names)
 
     @property
     def worst_first(self) -> np.ndarray:
@@ -88,8 +88,18 @@ class Check:
         residuals = self._transformer.residuals(source)
         step = partial(_leading_columns, residuals, variances, rising, np.greater(*self._over_limits(rising)))
         columns, shares = map(np.concatenate, zip(*source.gather(residuals.sweep, step), strict=True))
+        names = self._transformer.feature_names
         for row, place in zip(rows, places, strict=True):
-            yield int(row), [*zip(map(opened.column_name, columns[place]), shares[place].tolist(), strict=True)]
+            yield (
+                int(row),
+                [
+                    *zip(
+                        (names[column] if names else f"column {column + 1}" for column in columns[place]),
+                        shares[place].tolist(),
+                        strict=True,
+                    )
+                ],
+            )
 
     def _over_limits(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.asarray(self.t2)[rows] / (self.t2_limit or 1), np.asarray(self.q)[rows] / (self.q_limit or 1)
@@ -138,7 +148,7 @@ def check(model: Model, data: Data, confidence: float = 0.95, training: bool = F
     outlier = (t2 > limits[0]) | (q > limits[1])
     outlier[gross] = True
     per_row = (opened.adapter.vector_like(opened, *pair) for pair in ((t2, "t2"), (q, "q"), (outlier, "outlier")))
-    return Check(*per_row, gross, *limits, *methods, confidence, transformer, opened)  # type: ignore[arg-type, call-arg]
+    return Check(*per_row, gross, *limits, *methods, confidence, transformer, opened)  # type: ignore[call-arg]
 
 
 def require_limits(model: Model, confidence: float, training: bool) -> None:
@@ -172,8 +182,12 @@ def kept_share(model: Model, data: Data) -> float:
 
 def _gross(model: Model, opened: Input, weights: np.ndarray) -> np.ndarray:
     """The search is shown the gaps, since the model's own filling may have been bent too."""
-    source = applied((step for step in model.steps if not isinstance(step, DropGaps | FillGaps)), opened.source)
-    treatment = Treatment(model.centered, model.scaled, model.column_weights)
+    source = applied(
+        model.steps[:-1] if model.steps and isinstance(model.steps[-1], FillGaps) else model.steps, opened.source
+    )
+    treatment = Treatment(
+        model.centered, "pareto" if model.scaling.method == "pareto" else model.scaled, model.column_weights
+    )
     with model.transformer.locating_bad_cells(opened):
         return gross_rows(source, treatment, weights, Count(model.n_components), 0, model.missing != "error")
 

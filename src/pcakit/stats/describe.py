@@ -1,5 +1,6 @@
 """`pcakit.describe`: what the components mean."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 from pcakit.errors import DataError
 from pcakit.formats.options import terms
 from pcakit.inputs.adapter import Data, Input
-from pcakit.inputs.per_row import named_columns, per_row_columns, row_weights
+from pcakit.inputs.per_row import named_columns, per_row_columns, row_weights, spelled
 from pcakit.kernels.host import largest, ratio
 from pcakit.messages import option, printable
-from pcakit.model.model import Model, model_of
+from pcakit.model.model import Model, model_of, require_rows
 from pcakit.passes.class_means import class_means
 from pcakit.passes.source import Job
 from pcakit.solvers.weights import RowWeights
@@ -60,9 +61,12 @@ class Categories:
 @dataclass(frozen=True, eq=False, repr=False)
 class Description:
     variables: Variables
-    rows: Rows
+    #: None where no data were given.
+    rows: Rows | None
     #: For each component, the variables that contribute most, with their correlations.
     leading: dict[str, list[tuple[str, float]]]
+    #: Those that were fitted.
+    categories: Categories | None = None
     supplementary_variables: Variables | None = None
     supplementary_categories: Categories | None = None
     supplementary_rows: Rows | None = None
@@ -75,9 +79,11 @@ class Description:
 
 
 def describe(
-    model: Model, data: Data, *, weights: Any = None, supplementary: Any = None, supplementary_rows: Any = None
+    model: Model, data: Data = None, *, weights: Any = None, supplementary: Any = None, supplementary_rows: Any = None
 ) -> Description:
     """Correlations, cos² and contributions of the variables and of the rows that were fitted.
+
+    Without `data`, only the variables are described, which is all that a covariance matrix allows.
 
     Parameters
     ----------
@@ -90,6 +96,9 @@ def describe(
         Further rows to place on the components.
     """
     model = model_of(model)
+    if data is None and supplementary is supplementary_rows is None:
+        return Description(_variables(model, lambda values, *_: values), None, leading_variables(model))
+    require_rows(model, "Describing rows")
     if model.weighted and weights is None:
         raise DataError(
             f"This model was fitted with weights, on which the contributions depend. Pass the same {option('weights')}."
@@ -110,14 +119,11 @@ def describe(
     shares = np.ones(len(scores)) if shares is None else shares
     components, table = model.component_names, opened.table_like
 
-    variable_names = model.variable_names
-    correlation = correlations(model)
-    tables = (correlation, correlation**2, 100 * model.components.T.astype(float) ** 2)
     squares = shares[:, None] * scores**2
     totals = np.nansum(squares, axis=0) if model.of_class_means else model.explained_variance * model.divisor
     contribution = ratio(100 * squares, totals)
     description = Description(
-        Variables(variable_names, *(table(values, components, "variable", variable_names) for values in tables)),
+        _variables(model, table),
         replace(_rows(model, opened, scores, distance), contribution=opened.rows_like(contribution, components)),
         leading_variables(model),
     )
@@ -131,6 +137,8 @@ def describe(
         else {name: opened.dataset.labels.column(name) for name in opened.dataset.label_names(names)}
     )
     scores = np.nan_to_num(scores)
+    if fitted := {category.name: opened.dataset.labels.column(category.name) for category in model.columns.categories}:
+        description = replace(description, categories=_categories(model, opened, fitted, scores, shares))
     if numeric := {name: column for name, column in columns.items() if column.dtype.kind in "iuf"}:
         values = np.array([_correlation(column, scores, shares) for column in numeric.values()])
         correlation, cos2 = (table(part, components, "variable", list(numeric)) for part in (values, values**2))
@@ -138,6 +146,12 @@ def describe(
     if textual := {name: column for name, column in columns.items() if name not in numeric}:
         description = replace(description, supplementary_categories=_categories(model, opened, textual, scores, shares))
     return description
+
+
+def _variables(model: Model, table: Callable[..., Data]) -> Variables:
+    names, correlation = model.variable_names, correlations(model)
+    tables = (correlation, correlation**2, 100 * model.components.T.astype(float) ** 2)
+    return Variables(names, *(table(values, model.component_names, "variable", names) for values in tables))
 
 
 def correlations(model: Model) -> np.ndarray:
@@ -177,7 +191,7 @@ def _categories(
         source = FillGaps.of_means(model.mean).applied(source)
     names, parts, eta2 = [], [], {}
     for name, column in columns.items():
-        levels, classes = np.unique([str(cell) or "(none)" for cell in column], return_inverse=True)
+        levels, classes = np.unique([spelled(cell) or "(none)" for cell in column], return_inverse=True)
         means, origin = class_means(source, classes, weights)
         centred = (means + (origin - model.mean)) * (1 if centring.factors is None else centring.factors)
         mean_scores, v_test, eta2[name] = _category_scores(classes, scores, weights)

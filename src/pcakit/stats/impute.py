@@ -9,7 +9,7 @@ import numpy as np
 from pcakit.fitting.fit import fit_input
 from pcakit.fitting.settings import Settings
 from pcakit.formats.reader import PathLike
-from pcakit.inputs.adapter import Data, Input
+from pcakit.inputs.adapter import Data, Example, Input
 from pcakit.inputs.opening import open_input
 from pcakit.inputs.per_row import named_columns
 from pcakit.kernels.host import ROWS, Array, Backend
@@ -38,7 +38,9 @@ def impute(
     if to is not None:
         return write_filled(model, opened, Path(to))
     if opened.adapter.is_lazy:
-        return opened.adapter.lazily(data, partial(_filled, model.transformer), model.n_features, model.n_features)
+        return opened.adapter.lazily(
+            data, partial(_filled, model.transformer), Example(model.n_features), model.n_features
+        )
     return _filled(model.transformer, opened)
 
 

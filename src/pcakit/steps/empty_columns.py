@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcakit.kernels.host import Array, Backend
-from pcakit.passes.census import Census
 from pcakit.passes.source import Block, within
 from pcakit.saving import array, require
 from pcakit.steps.step import Step
@@ -19,10 +18,6 @@ class EmptyColumns(Step):
     name = "empty columns"
     #: Rising.
     positions: np.ndarray = array("*", kind="i", least=0)
-
-    @classmethod
-    def fit(cls, census: Census) -> "EmptyColumns":
-        return cls(census.empty)
 
     def apply(self, backend: Backend, block: Block) -> Array:
         here = self.positions[within(self.positions, block.columns)] - block.columns.start

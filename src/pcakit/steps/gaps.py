@@ -9,7 +9,7 @@ from pcakit.kernels.host import DOUBLE, ROWS, Array, Backend, ratio
 from pcakit.kernels.reference import PROJECT, Kernel, Task
 from pcakit.passes.moments import OutOfRangeError
 from pcakit.passes.projection import Centring, Scorer
-from pcakit.passes.source import Block, Source
+from pcakit.passes.source import Block, BlockMap, Source
 from pcakit.saving import array
 from pcakit.steps.step import Step
 
@@ -76,7 +76,7 @@ class FillGaps(Step):
                 source.gather(source.plain_sweep(ROWS), partial(self._latents, source.backend, noise))
             )
         change = partial(self._filled, source.backend, latents, noise)
-        return source.mapped(change, whole_rows=self.whole_rows and latents is None)
+        return source.mapped(BlockMap(change, whole_rows=self.whole_rows and latents is None))
 
     def _filled(self, backend: Backend, latents: np.ndarray | None, noise: float, block: Block) -> Array:
         rows, columns = cells = _gaps(backend, block.values)

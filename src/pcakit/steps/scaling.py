@@ -25,7 +25,8 @@ class Scaling(Step):
     keeps_zeros = False
     dtype = DOUBLE
     centered: bool
-    scaled: bool
+    #: "none", "standard", "pareto" or "range".
+    method: str
     #: In float64 whatever the input. Without centring the mean is 0, and without scaling the scale is 1.
     mean: np.ndarray = array("p")
     #: What float64 could not hold of the mean.
@@ -34,15 +35,25 @@ class Scaling(Step):
     #: Of the columns of z.
     column_variance: np.ndarray = array("p", least=0)
     column_weights: np.ndarray | None = array("p", least=0, optional=True)
+    #: A covariance matrix does not tell it.
+    has_mean: bool = True
 
     @classmethod
     def fit(cls, operator: Centred) -> "Scaling":
         """Of an operator that has been through its first pass."""
         assert operator.moments is not None
         totals, squares, divisor = operator.totals, operator.moments.squares, operator.weights.divisor
-        scale = np.sqrt(np.where(squares > 0, squares / divisor, 1)) if totals.scaled else np.ones(len(squares))
-        variance = totals.squares / divisor
-        return cls(totals.centred, totals.scaled, *operator.mean(), scale, variance, operator.treatment.weights)
+        treatment, scale = operator.treatment, np.ones(len(squares))
+        method = {False: "none", True: "standard"}.get(treatment.scale, treatment.scale)  # type: ignore[arg-type]
+        if treatment.scale:
+            spread = (squares / divisor) ** (0.25 if method == "pareto" else 0.5)
+            scale = spread if treatment.ranges is None else treatment.ranges
+            scale = np.where((squares > 0) & (scale > 0), scale, 1)
+        return cls(totals.centred, str(method), *operator.mean(), scale, totals.squares / divisor, treatment.weights)
+
+    @property
+    def scaled(self) -> bool:
+        return self.method != "none"
 
     @cached_property
     def centring(self) -> Centring:

@@ -1,52 +1,102 @@
 """The interface of a step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
+from pcakit.errors import OptionError
 from pcakit.kernels.host import Array, Backend
-from pcakit.passes.source import Block, Source
+from pcakit.passes.source import Block, BlockMap, Source
 from pcakit.saving import Saved
 
 
 class Step(Saved, ABC):
-    """A frozen dataclass whose fields are what it has learnt, with a class method `fit` that learns them."""
+    """A frozen dataclass whose fields are its settings and what it has learnt."""
 
-    #: What the model file calls it.
+    #: What the model file, and `prepare`, call it.
     name: ClassVar[str]
     #: Whether a sparse block stays sparse. Before a step that does not keep zeros, blocks are made dense.
     keeps_zeros: ClassVar[bool] = True
     #: The type of the blocks that it gives, if that is not the type that it takes.
     dtype: ClassVar[np.dtype | None] = None
+    #: Whether `invert` undoes it.
+    invertible: ClassVar[bool] = True
 
     @property
     def whole_rows(self) -> bool:
         """Whether it needs all of a row at once. The plan then keeps to blocks of rows."""
         return False
 
-    def width(self, columns: int) -> int:
-        """The columns that it makes of so many."""
-        return columns
+    @property
+    def margin(self) -> int:
+        """How many neighbours on either side a column needs."""
+        return 0
+
+    def kept_columns(self) -> np.ndarray | None:
+        """Where it changes the width: the rising positions of the columns that stay."""
+        return None
 
     @abstractmethod
     def apply(self, backend: Backend, block: Block) -> Array:
         """The block's new values. The block itself is not changed."""
 
     def invert(self, backend: Backend, rows: Array) -> Array:
-        """Dense, floating rows with the step undone, as far as it can be. They may be changed in place."""
+        """Dense, floating rows with the step undone. They may be changed in place."""
         return rows
 
     def applied(self, source: Source, by_columns: bool = False) -> Source:
         """The source after this step. One that can serve blocks of columns at a price pays it if `by_columns`."""
-        source = source if self.keeps_zeros else source.densified()
-        change = partial(self.apply, source.backend)
-        return source.mapped(change, whole_rows=self.whole_rows, width=self.width(source.shape[1]), dtype=self.dtype)
+        source, kept = source if self.keeps_zeros else source.densified(), self.kept_columns()
+        edges = None if kept is None else np.searchsorted(kept, np.arange(source.shape[1] + 1))
+        change = BlockMap(partial(self.apply, source.backend), self.whole_rows, self.margin, edges)
+        return source.mapped(change, self.dtype)
+
+
+class Preparation(Step):
+    """A step that users ask for, as "name" or "name:number:number"."""
+
+    #: How it is written, for messages.
+    usage: ClassVar[str]
+    #: Whether it treats each cell alone, so that a gap stays one gap, and may be filled afterwards.
+    cellwise: ClassVar[bool] = False
+    invertible = False
+
+    @classmethod
+    def parse(cls, numbers: Sequence[float]) -> Self:
+        """The step before it has learnt anything. It raises `misuse` for numbers that it cannot take."""
+        if numbers:
+            raise cls.misuse()
+        return cls()
+
+    @classmethod
+    def misuse(cls) -> OptionError:
+        return OptionError(f"The step {cls.name} is written {cls.usage}.")
+
+    @property
+    def learns(self) -> bool:
+        return False
+
+    def fit(self, source: Source, weights: np.ndarray | None) -> Self:
+        """With what it learns from the rows of positive weight."""
+        return self
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def applied(steps: Iterable[Step], source: Source, by_columns: bool = False) -> Source:
     for step in steps:
         source = step.applied(source, by_columns)
     return source
+
+
+def columns_after(steps: Iterable[Step], width: int) -> np.ndarray | None:
+    """The positions of the columns that are left of so many; None for all."""
+    kept = None
+    for step in steps:
+        if (own := step.kept_columns()) is not None:
+            kept = own if kept is None else kept[own]
+    return None if kept is None or len(kept) == width else kept

@@ -41,7 +41,7 @@ def with_names(dataset: Dataset, cells: Mapping[str, Sequence[Label]], genes: Se
     ):
         raise FileError("It is damaged: the names of its cells or genes do not match the matrix.")
     names = None if genes is None else unique_names(map(str, genes))
-    return replace(dataset, feature_names=names, labels=Labels.of(cells))
+    return replace(dataset, feature_names=names, labels=Labels.of(cells), is_single_cell=True)
 
 
 def only_genes(dataset: Dataset, kinds: Sequence[Label], options: ReadOptions) -> Dataset:

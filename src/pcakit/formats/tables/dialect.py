@@ -63,8 +63,8 @@ class Dialect:
         return line.split()
 
 
-def find_dialect(text: str, separator: str | None) -> Dialect:
-    """The separator under which most cells are numbers.
+def find_dialect(text: str, separator: str | None, of_words: bool = False) -> Dialect:
+    """The separator under which most cells are numbers. If the table may be `of_words`, even rows come first.
 
     A general sniffer goes by the pattern of the rows alone, and splits "1,5 2,5" at its commas into a wrong table.
     """
@@ -78,8 +78,15 @@ def find_dialect(text: str, separator: str | None) -> Dialect:
     lines = lines[len(lines) // 3 :][-_SAMPLE_LINES:]
     if separator is None:
         sample = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines)
-        separator = max(_NAMES, key=lambda candidate: _merit(Dialect(candidate), sample))
+        separator = max(
+            _NAMES, key=lambda mark: (of_words and _splits_evenly(mark, sample), _merit(Dialect(mark), sample))
+        )
     return Dialect(SPACES, _gutters(text)) if separator == SPACES else Dialect(separator)
+
+
+def _splits_evenly(separator: str, sample: str) -> bool:
+    lengths = Counter(len(row.cells) for row in Dialect(separator).rows(sample)).most_common(1)
+    return separator != SPACES and bool(lengths) and lengths[0][0] > 1 and lengths[0][1] > 0.9 * sample.count("\n")
 
 
 def _merit(dialect: Dialect, sample: str) -> tuple[float, int]:

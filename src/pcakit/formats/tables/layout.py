@@ -116,6 +116,16 @@ class _Shape:
 
 def find_layout(rows: Sequence[Row], options: ReadOptions, noun: str) -> Layout:
     """`noun` is what the file calls a row: "line" or "row"."""
+    numbers = (
+        Counter(i for row in rows for i, own in enumerate(row.kinds) if own is Kind.NUMBER)
+        if options.categories
+        else None
+    )
+    if numbers is not None and 2 * max(numbers.values(), default=0) < len(rows) - 1:  # a table of words alone
+        width = max(row.extent for row in rows)
+        start = next(i for i, row in enumerate(rows) if 2 * row.filled > width)
+        names = [*map(name_of, rows[start].cells), *[""] * width][:width]
+        return Layout(None, width, start, []) if options.header is False else Layout(names, width, start + 1, [])
     shape = _Shape(rows)
     first_data = next((i for i, row in enumerate(rows) if shape.is_data(row)), len(rows) - 1)
     header = None if options.header is False else _header_index(rows, first_data, shape, options, noun)

@@ -172,7 +172,7 @@ def assign_roles(
         reasons = {why: [unique[i] for i in guessed if guessed[i] == why] for why in guessed.values()}
         fact = "; ".join(f"{listing(some)} {why}" for why, some in reasons.items())
         notes.append(note(f"Numbers taken as labels: {fact}", f"{option('columns', selection)} makes them data"))
-    if not data:
+    if not data and not options.categories:
         check = f"Check {option('columns')}, {option('exclude')} and {option('separator')} for a mistake."
         raise DataError(f"No column of numbers is left. {notes[0] if notes else check}")
     if labels:

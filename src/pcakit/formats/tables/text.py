@@ -53,7 +53,7 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
             raise FileError(_NOT_TEXT)
         held = _CHARACTER_BYTES * (len(first.text) - 2 * _HEAD_BLOCK)
         options.budget.require(held, "Reading lines this long", f"Raise {option('memory')} or save the matrix as .npy.")
-        dialect = find_dialect(first.text, options.separator)
+        dialect = find_dialect(first.text, options.separator, options.categories)
         rows = list(dialect.rows(first.text, first.first_line))
         rows, footer = without_footer(rows, options, "line") if first.is_last else (rows, [])
         if not rows:

@@ -1,0 +1,125 @@
+"""Categorical columns, as an indicator column for each level beside the numeric ones."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pcakit.errors import OptionError
+from pcakit.formats.cells import Kind, kind
+from pcakit.formats.dataset import unique_names
+from pcakit.formats.options import terms
+from pcakit.inputs.adapter import Input
+from pcakit.inputs.per_row import spelled
+from pcakit.kernels.host import DOUBLE, Array, Backend
+from pcakit.messages import listing, option
+from pcakit.passes.local import LocalSource
+from pcakit.passes.matrix import ArrayMatrix
+from pcakit.passes.source import Block, BlockMap
+from pcakit.saving import Saved
+
+
+@dataclass(frozen=True)
+class Category(Saved):
+    """A categorical column, with the levels that the fit saw."""
+
+    name: str
+    levels: tuple[str, ...]
+
+    @property
+    def indicator_names(self) -> list[str]:
+        return [f"{self.name}: {level}" for level in self.levels]
+
+
+def asked_names(categories: object) -> list[str]:
+    """The columns that `categories=` names, which must be set aside as labels when the data are opened."""
+    return [] if categories is None or isinstance(categories, bool) else [str(term) for term in terms(categories)]  # type: ignore[arg-type]
+
+
+def found_categories(opened: Input, categories: object, spared: Collection[str]) -> tuple[Category, ...]:
+    """Those that are named or, for True, each label of text that is not `spared` and does not just name the rows."""
+    dataset, rows = opened.dataset, opened.source.shape[0]
+    names = dataset.label_names(asked_names(categories))
+    if categories is True:
+        spared = dataset.label_names(list(spared))
+        texts = (name for name in dataset.labels.names if name not in spared and _holds_text(opened, name))
+        names = list(texts)
+    found = [Category(name, tuple(sorted(set(_cells(opened, name)) - {None}, key=_order))) for name in names]  # type: ignore[arg-type]
+    if categories is True:
+        found = [category for category in found if len(category.levels) <= max(rows / 2, 2)]
+    if not found:
+        raise OptionError(
+            f"There is no column of categories. If they are coded as numbers, name them with {option('categories')}."
+        )
+    return tuple(found)
+
+
+def with_indicators(opened: Input, categories: Sequence[Category]) -> Input:
+    """A row with no level has gaps in that category's columns."""
+    source, (rows, numeric) = opened.source, opened.source.shape
+    source.job.budget.require(8 * rows * len(categories), "The levels of every row")
+    codes = np.column_stack([_codes(opened, category) for category in categories])
+    ends = np.cumsum([len(category.levels) for category in categories])
+    if not numeric:  # a map needs a block to take the place of
+        source = LocalSource(ArrayMatrix(np.broadcast_to(0.0, (rows, 1))), source.job)
+    source = source.densified()
+    edges = np.append(np.arange(source.shape[1]), numeric + ends[-1])
+    source = source.mapped(BlockMap(partial(_appended, source.backend, codes, ends, numeric), edges=edges), DOUBLE)
+    names = indicator_names(opened.dataset.feature_names, numeric, categories)
+    return replace(opened, source=source, dataset=replace(opened.dataset, feature_names=names))
+
+
+def indicator_names(names: Sequence[str] | None, numeric: int, categories: Sequence[Category]) -> tuple[str, ...]:
+    """Of the numeric columns and the indicators."""
+    own = names or [f"column {number}" for number in range(1, numeric + 1)]
+    return unique_names([*own, *(name for category in categories for name in category.indicator_names)])
+
+
+def _holds_text(opened: Input, name: str) -> bool:
+    cell = next((row[0] for row in opened.dataset.labels.only([name]).rows() if row[0] is not None), None)
+    # A dataframe's labels are its columns that are not numbers, whatever their levels look like.
+    return isinstance(cell, str) or not opened.dataset.paths
+
+
+def _cells(opened: Input, name: str) -> list[str | None]:
+    labels = opened.dataset.labels
+    if name not in labels.names:
+        raise opened.error(f"The model needs the column of categories {name!r}, which the data lack.")
+    cells = [row[0] for row in labels.only([name]).rows()]
+    known = {cell: None if cell is None else spelled(cell).strip() for cell in set(cells)}
+    # "None" is an answer in many a questionnaire.
+    gaps = {
+        text
+        for text in known.values()
+        if text is not None and text.lower() != "none" and kind(text) in (Kind.BLANK, Kind.MISSING)
+    }
+    return [None if (text := known.get(cell)) in gaps else text for cell in cells]
+
+
+def _order(level: str) -> tuple[int, str]:
+    return len(level) if level.isdecimal() else 0, level
+
+
+def _codes(opened: Input, category: Category) -> np.ndarray:
+    cells, places = _cells(opened, category.name), {None: -1} | {level: i for i, level in enumerate(category.levels)}
+    codes = np.array([places.get(cell, -2) for cell in cells], np.int32)
+    if (codes == -2).any():
+        row = int((codes == -2).argmax())
+        raise opened.error(
+            f"Row {opened.row_number(row)} has {listing([cells[row]])!r} in column {category.name!r}, a level that "
+            f"the fit never saw. It knows {listing(category.levels)}. Correct it, or fit again with such rows."
+        )
+    return codes
+
+
+def _appended(backend: Backend, codes: np.ndarray, ends: np.ndarray, numeric: int, block: Block) -> Array:
+    values = backend.shifted(block.values, None, DOUBLE)
+    if block.columns.stop < numeric:
+        return values
+    own, sizes = codes[block.rows], np.diff(ends, prepend=0)
+    indicators = np.zeros((len(own), ends[-1]))
+    indicators[np.arange(len(own))[:, None], np.maximum(own, 0) + ends - sizes] = 1
+    if own.min() < 0:
+        indicators[np.repeat(own < 0, sizes, axis=1)] = np.nan
+    return backend.xp.concat([values[:, : numeric - block.columns.start], backend.put(indicators)], axis=1)
