@@ -34,6 +34,29 @@ def shared():
 
 
 @pytest.fixture
+def strict_device():
+    """CPU tensors that behave as a GPU's do: they neither turn into NumPy arrays by themselves, nor mix with them."""
+    torch = pytest.importorskip("torch")
+    crossings = (torch.asarray, torch.tensor, torch.Tensor.__getitem__)
+
+    class NoMixing(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            operands = [item for arg in args for item in (arg if isinstance(arg, list | tuple) else [arg])]
+            if function not in crossings and any(isinstance(item, np.ndarray) and item.ndim for item in operands):
+                raise TypeError(f"{function} was given a host array")
+            if function in (torch.Tensor.__array__, torch.Tensor.numpy) and not hasattr(args[0], "on_host"):
+                raise TypeError("a device array was used as a host array")
+            result = function(*args, **(kwargs or {}))
+            if function is torch.Tensor.cpu:
+                result = result.detach()
+                result.on_host = True
+            return result
+
+    with NoMixing():
+        yield
+
+
+@pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
     """The command, run in this process and in an empty folder. It returns what was printed, or the JSON."""
     monkeypatch.chdir(tmp_path)

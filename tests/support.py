@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[1]
 IRIS = ROOT / "examples" / "iris.csv"
 FIXTURES = ROOT / "tests" / "fixtures"
 SOLVERS = ("covariance", "gram", "svd", "krylov")
+BADLY_ROUNDING = ("two levels", "rare ones", "one-hot", "sorted", "heavy tails", "tied", "first row odd")
 EPS = np.finfo(float).eps
 
 
@@ -28,6 +29,26 @@ def decaying(rows, columns, seed=0, dtype=float):
     return (np.rint(12 * data) if np.dtype(dtype).kind == "i" else data).astype(dtype)
 
 
+def badly_rounding(kind, rows, columns, rng):
+    """Repeated values make float32 sums drift one way, and clustered variances feel every error."""
+    common = rng.random((rows, 1)) < 0.5
+    match kind:
+        case "two levels":
+            return np.where(common ^ (rng.random((rows, columns)) < 0.1), 0.7, 0.1)
+        case "rare ones":
+            return (rng.random((rows, columns)) < 0.01) * 0.3 + 5
+        case "one-hot":
+            return np.eye(columns)[np.arange(rows) % columns] * 0.1
+        case "sorted":
+            return rng.standard_normal((rows, columns)) + np.linspace(0, 30, rows)[:, None]
+        case "heavy tails":
+            return rng.standard_t(1.5, (rows, columns))
+        case "tied":
+            return with_spectrum(rows, columns, [9] * 3 + [1] * (min(rows - 1, columns) - 3)) + 40
+        case "first row odd":
+            return np.vstack([np.full(columns, 3e3), rng.standard_normal((rows - 1, columns))])
+
+
 def standardised(data, center=True, scale=False, weights=None):
     """Z with ZᵀZ the exact covariance, worked out in extended precision, and each column's rounding scale r."""
     values = np.asarray(data).astype(np.longdouble)
@@ -44,7 +65,8 @@ def standardised(data, center=True, scale=False, weights=None):
     return values, size.astype(float)
 
 
-def assert_keeps_promise(model, data, **options):
+def assert_keeps_promise(model, data, hand_rounded=False, **options):
+    """If `data` were prepared by hand, their last digits are not the fit's, which `run.residual` cannot know."""
     data = np.asarray(data)
     single = data.dtype.kind == "f" and data.itemsize <= 4
     variance_error, residual_error = (1e-4, 1e-3) if single else (1e-9, 1e-6)
@@ -65,7 +87,9 @@ def assert_keeps_promise(model, data, **options):
     # Extended precision has no BLAS, so only small problems get it.
     matrix = precise if z.size * count < 5e6 else z
     residuals = np.linalg.norm((axes @ matrix.T @ matrix - variances[:, None] * axes).astype(float), axis=1)
-    assert (residuals <= model.run.residual * variances)[variances > 0].all(), "run.residual understates"
+    assert hand_rounded or (residuals <= model.run.residual * variances)[variances > 0].all(), (
+        "run.residual understates"
+    )
     allowed = residual_error * variances + 50 * np.finfo(model.components.dtype).eps * largest**2
     assert (residuals <= allowed)[real].all()
     np.testing.assert_allclose(axes @ axes.T, np.eye(count), atol=2e-5 if single else 1e-10)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 import scipy.io
 import scipy.sparse
-from support import SOLVERS, assert_keeps_promise, decaying
+from support import SOLVERS, assert_keeps_promise, by_hand, decaying, spectra
 
 import pcakit
 
@@ -108,9 +108,15 @@ PARAMETERS = [pytest.param(make, id=name) for name, make in KINDS.items()]
 PARAMETERS += [pytest.param(make, id=name, marks=pytest.mark.gpu) for name, make in GPU_KINDS.items()]
 
 
+@pytest.fixture(autouse=True)
+def _strict_tensors(request):
+    if request.node.callspec.params["make"] in (KINDS["torch"], KINDS["through torch"]):
+        request.getfixturevalue("strict_device")
+
+
 def on_host(values):
     values = values.compute() if hasattr(values, "compute") else values
-    values = values.cpu() if hasattr(values, "cpu") else values
+    values = values.cpu().numpy() if hasattr(values, "cpu") else values
     return np.asarray(values.get() if type(values).__module__.startswith("cupy") else values)
 
 
@@ -151,3 +157,27 @@ def test_statistics_do_not_depend_on_the_input(make, shape, tmp_path, rng):
         assert found.drivers().keys() == reference.drivers().keys()
     model = pcakit.fit(data, 2, missing="impute")
     np.testing.assert_allclose(on_host(model.transform(given)), model.transform(data), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(300, 40), (30, 400)], ids=["tall", "wide"])
+@pytest.mark.parametrize("make", PARAMETERS)
+def test_steps_and_limits_do_not_depend_on_the_input(make, shape, tmp_path):
+    data = spectra(*shape)
+    data[[5, 20], 10:14] *= 30
+    given, options = make(data, tmp_path)
+    recipes = ("total,log1p,top:25", "snv,savgol:7:2:1", "sqrt,msc,savgol:5:2:0,top:15,unit", "clr")
+    for number, (solver, steps) in enumerate(zip(SOLVERS, recipes[shape[0] > 99 :] + recipes, strict=False)):
+        prepared, scale = by_hand(steps.split(","), data)[0], number == 3 and "range"
+        on_long_side = solver == ("gram" if shape[0] > shape[1] else "covariance")
+        model = pcakit.fit(
+            given, 3, solver=solver, prepare=steps, scale=scale, **options | ({"memory": None} if on_long_side else {})
+        )
+        assert model.run.solver == solver
+        assert_keeps_promise(model, prepared / (np.ptp(prepared, axis=0) if scale else 1), hand_rounded=True)
+        wanted = (prepared - model.mean) / model.scale @ model.components.T
+        np.testing.assert_allclose(on_host(model.transform(given)), wanted, atol=1e-10)
+    model = pcakit.fit(given, 4, limits=True, **options | {"memory": options.get("memory") and "3MB"})
+    assert model.left_out.tolist() == [5, 20]
+    assert model.limits.q(0.95) == pytest.approx(
+        pcakit.fit(np.delete(data, [5, 20], 0), 4, limits=True).limits.q(0.95), 1e-4
+    )

@@ -53,7 +53,9 @@ def test_gaps_are_filled_after_a_logarithm_and_before_a_step_along_the_row():
     data[3, 5] = np.nan
     logarithms = np.log(data)
     logarithms[3, 5] = np.nanmean(logarithms[:, 5])
-    assert_keeps_promise(pcakit.fit(data, 2, prepare="log,snv", missing="mean"), by_hand(["snv"], logarithms)[0])
+    assert_keeps_promise(
+        pcakit.fit(data, 2, prepare="log,snv", missing="mean"), by_hand(["snv"], logarithms)[0], hand_rounded=True
+    )
     with pytest.raises(pcakit.DataError, match="row 4, column 6"):
         pcakit.fit(data, 2, prepare="snv,savgol:5:2:1")
 
@@ -134,7 +136,7 @@ def test_other_scalings(scale, shape, wrap):
     divisors = np.sqrt(data.std(axis=0, ddof=1)) if scale == "pareto" else np.ptp(data, axis=0)
     divisors[2] = 1
     model = pcakit.fit(wrap(data), 3, scale=scale)
-    assert_keeps_promise(model, data / divisors)
+    assert_keeps_promise(model, data / divisors, hand_rounded=True)
     assert_allclose(model.scale, divisors)
 
 

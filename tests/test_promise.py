@@ -6,7 +6,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import make_low_rank_matrix
-from support import SOLVERS, assert_keeps_promise, decaying, with_spectrum
+from support import BADLY_ROUNDING, SOLVERS, assert_keeps_promise, badly_rounding, decaying, with_spectrum
 
 import pcakit
 
@@ -126,30 +126,8 @@ def test_krylov_past_the_rank(rng):
     assert np.count_nonzero(model.explained_variance) == 3
 
 
-def badly_rounding(kind, rows, columns, rng):
-    """Repeated values make float32 sums drift one way, and clustered variances feel every error."""
-    common = rng.random((rows, 1)) < 0.5
-    match kind:
-        case "two levels":
-            return np.where(common ^ (rng.random((rows, columns)) < 0.1), 0.7, 0.1)
-        case "rare ones":
-            return (rng.random((rows, columns)) < 0.01) * 0.3 + 5
-        case "one-hot":
-            return np.eye(columns)[np.arange(rows) % columns] * 0.1
-        case "sorted":
-            return rng.standard_normal((rows, columns)) + np.linspace(0, 30, rows)[:, None]
-        case "heavy tails":
-            return rng.standard_t(1.5, (rows, columns))
-        case "tied":
-            return with_spectrum(rows, columns, [9] * 3 + [1] * (min(rows - 1, columns) - 3)) + 40
-        case "first row odd":
-            return np.vstack([np.full(columns, 3e3), rng.standard_normal((rows - 1, columns))])
-
-
 @pytest.mark.parametrize("shape", [(9000, 160), (160, 9000)])
-@pytest.mark.parametrize(
-    "kind", ["two levels", "rare ones", "one-hot", "sorted", "heavy tails", "tied", "first row odd"]
-)
+@pytest.mark.parametrize("kind", BADLY_ROUNDING)
 def test_float32_arithmetic_is_only_kept_where_it_suffices(kind, shape, rng):
     data = badly_rounding(kind, *shape, rng).astype(np.float32)
     for count, scale, solver in ((3, False, "auto"), (120, False, "auto"), (60, True, "auto"), (5, True, "krylov")):

@@ -1,13 +1,14 @@
 """Arithmetic on PyTorch tensors and CuPy arrays, through the array API.
 
-A float32 product on a GPU may silently be TF32 or, under autocast, half precision. Those settings belong to the
-caller and are never touched: float32 only finds a subspace here, and every figure returned comes from float64
-or integer products.
+A float32 product on a GPU may silently be TF32. That setting belongs to the caller and is never touched: float32 only
+finds a subspace here, and every figure returned comes from float64 or integer products.
 """
 
 import importlib.util
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from pcakit.errors import OptionError, PCAError
 from pcakit.kernels import lapack
-from pcakit.kernels.host import DOUBLE, Array, Backend, Rates
+from pcakit.kernels.host import DOUBLE, HOST, Array, Backend, Rates
 
 #: From the H100's data sheet, discounted; not measured.
 _GPU_RATES = Rates(
@@ -32,6 +33,12 @@ _GPU_RATES = Rates(
 _WHOLE_PRODUCT_WIDTH = 512
 #: Host blocks that may be on their way to the device at once.
 _COPIES_IN_FLIGHT = 2
+#: cuSOLVER's eigensolver is reported to fail near the order 25,000, so larger problems are solved on the host.
+_LARGEST_EIGEN = 20_000
+#: The rows that one product sums into their groups.
+_GROUPED_ROWS = 1024
+#: The first with unsigned integers of more than a byte.
+_LEAST_TORCH = (2, 3)
 
 
 class DeviceBackend(Backend, ABC):
@@ -46,7 +53,7 @@ class DeviceBackend(Backend, ABC):
 
     @abstractmethod
     def upload(self, values: np.ndarray) -> Array:
-        """A host block on the device in its own dtype, copied while earlier blocks are being worked."""
+        """A row-major host block on the device in its own dtype, copied while earlier blocks are being worked."""
 
     def put(self, array: Any, dtype: np.dtype = DOUBLE) -> Array:
         if isinstance(array, np.ndarray):
@@ -62,10 +69,11 @@ class DeviceBackend(Backend, ABC):
     def shifted(self, values: Array, shift: Array | None, dtype: np.dtype, writable: bool = False) -> Array:
         if shift is None:
             return self.xp.astype(values, getattr(self.xp, dtype.name), copy=writable)
-        if values.dtype == self.xp.int64:
-            # Its halves fit float64, which the whole may not.
-            low = values & 0xFFFFFFFF
-            return self.put(self.put(values - low) - shift + self.put(low), dtype)
+        if values.itemsize == 8 and values.dtype != self.xp.float64:
+            # Each half of a long integer fits float64, which the whole may not. Unsigned ones have no arithmetic.
+            signed = values.view(self.xp.int64)
+            high = signed >> 32 if values.dtype == self.xp.int64 else (signed >> 32) & 0xFFFFFFFF
+            return self.put(self.put(high) * 2.0**32 - shift + self.put(signed & 0xFFFFFFFF), dtype)
         tile = self.shifted(
             values, None, dtype if values.itemsize < 4 or values.dtype == self.xp.float32 else DOUBLE, True
         )
@@ -87,11 +95,35 @@ class DeviceBackend(Backend, ABC):
         return concat([concat([self.cross(left), corner], axis=1), concat([corner.T, self.cross(right)], axis=1)])
 
     def group_sums(self, tile: Array, groups: np.ndarray, count: int) -> Array:
-        return self.put(groups == np.arange(count)[:, None]) @ tile
+        """By products with indicators, a few rows at a time. Atomic additions would round differently in each run."""
+        order = np.argsort(groups, kind="stable")
+        sums = self.xp.zeros((count, tile.shape[1]), dtype=self.xp.float64, device=self.device)
+        for start in range(0, len(order), _GROUPED_ROWS):
+            rows = order[start : start + _GROUPED_ROWS]
+            first, stop = int(groups[rows[0]]), int(groups[rows[-1]]) + 1
+            members = self.put(groups[rows], groups.dtype) == self.xp.arange(first, stop, device=self.device)[:, None]
+            sums[first:stop] += self.put(members) @ tile[self.put(rows, rows.dtype)]
+        return sums
+
+    def unusable(self, values: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.xp.isdtype(values.dtype, "real floating"):
+            return super().unusable(values)
+        return np.empty(0, int), np.empty(0, int), np.empty(0)
+
+    def cleared(self, values: Array, columns: np.ndarray) -> Array:
+        values = self.xp.astype(values, values.dtype, copy=True)
+        values[:, self.put(columns, columns.dtype)] = 0
+        return values
+
+    def eigen_seconds(self, order: int) -> float:
+        return HOST.eigen_seconds(order) if order > _LARGEST_EIGEN else super().eigen_seconds(order)
 
     def eigen(
         self, symmetric: Array, keep: lapack.Keep, single: bool = False, expected: int | None = None
     ) -> tuple[np.ndarray, Array]:
+        if symmetric.shape[0] > _LARGEST_EIGEN:
+            values, vectors = HOST.eigen(np.array(self.get(symmetric)), keep)
+            return values, self.put(vectors)
         values, vectors = self.xp.linalg.eigh(symmetric)
         values = self.get(values)[::-1]
         return values, self.xp.flip(vectors, axis=1)[:, : keep(values)].T
@@ -110,6 +142,8 @@ class TorchBackend(DeviceBackend):
         import array_api_compat.torch
         import torch
 
+        if tuple(map(int, torch.__version__.split(".")[:2])) < _LEAST_TORCH:
+            raise PCAError(f"pcakit needs PyTorch {'.'.join(map(str, _LEAST_TORCH))} or later. Upgrade it.")
         self.xp = array_api_compat.torch
         self.device = torch.device(device)
         self._torch = torch
@@ -120,6 +154,12 @@ class TorchBackend(DeviceBackend):
             self._copy_stream = torch.cuda.Stream(self.device)
         else:
             raise OptionError(f"A fit needs float64, which {self.device} may lack. Move the tensor with .cpu().")
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Autocast would make half precision of the float32 products. It is this thread's own, and comes back after."""
+        with self._torch.autocast(self.device.type, enabled=False):
+            yield
 
     def get(self, array: Array) -> np.ndarray:
         return (array.float() if array.dtype == self._torch.bfloat16 else array).cpu().numpy()
@@ -144,8 +184,8 @@ class TorchBackend(DeviceBackend):
     def upload(self, values: np.ndarray) -> Array:
         torch = self._torch
         on_gpu = self.device.type == "cuda"
-        staged = torch.empty(values.shape, dtype=getattr(torch, values.dtype.name), pin_memory=on_gpu)
-        staged.numpy()[...] = values
+        staged = torch.empty(values.shape, dtype=getattr(torch, values.dtype.name), device="cpu", pin_memory=on_gpu)
+        staged.cpu().numpy()[...] = values
         if not on_gpu:
             return staged
         working = torch.cuda.current_stream(self.device)
@@ -171,11 +211,16 @@ class CupyBackend(DeviceBackend):
         with self.device:
             self._copy_stream = cupy.cuda.Stream(non_blocking=True)
 
+    def turn(self) -> AbstractContextManager[None]:
+        """CuPy works on the current device, wherever its arrays lie."""
+        return self._cupy.cuda.Device(self.device.id)
+
     def get(self, array: Array) -> np.ndarray:
         return array.get()
 
     def free_memory(self) -> int | None:
-        return self.device.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes()
+        with self.turn():
+            return self.device.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes()
 
     def upload(self, values: np.ndarray) -> Array:
         import cupyx
@@ -205,7 +250,7 @@ def backend_for(device: Any) -> DeviceBackend:
     if importlib.util.find_spec("torch"):
         import torch
 
-        if int(index or 0) < torch.cuda.device_count():
+        if torch.cuda.is_available() and int(index or 0) < torch.cuda.device_count():
             return TorchBackend(device)
     if importlib.util.find_spec("cupy"):
         import cupy

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.kernels import lapack
+from pcakit.kernels import lapack, threads
 
 #: A block, or an array beside it: NumPy's, SciPy's sparse, PyTorch's or CuPy's. They share no type.
 Array = Any
@@ -82,6 +82,10 @@ class Backend:
     def free_memory(self) -> int | None:
         """Bytes free on the device; None where blocks share the host's memory."""
         return None
+
+    def turn(self) -> AbstractContextManager[None]:
+        """What work on this backend's blocks is done within."""
+        return threads.turn()
 
     def put(self, array: Any, dtype: np.dtype = DOUBLE) -> Array:
         """An array of the host or of this backend, as this backend's, in `dtype`."""
@@ -173,8 +177,8 @@ class Backend:
 
     def cleared(self, values: Array, columns: np.ndarray) -> Array:
         """A copy with 0 in these columns."""
-        values = self.xp.asarray(values, copy=True)
-        values[:, self.put(columns, columns.dtype)] = 0
+        values = values.copy("K")
+        values[:, columns] = 0
         return values
 
     def stacked(self, blocks: list[Array]) -> Array:
@@ -184,6 +188,9 @@ class Backend:
     def all_cores(self, order: int) -> AbstractContextManager[None]:
         """For work between passes on matrices of this order."""
         return lapack.threaded(order)
+
+    def eigen_seconds(self, order: int) -> float:
+        return self.rates.eigen * order**3
 
     def eigen(
         self, symmetric: Array, keep: lapack.Keep, single: bool = False, expected: int | None = None

@@ -27,9 +27,9 @@ class Budget:
         return self.stated or int(_DEFAULT_SHARE * available())
 
     def confine(self, free: int | None) -> None:
-        """Keep also within a device's free memory."""
+        """Keep within a device's free memory, as well as the host's."""
         if free is not None:
-            self.stated = self.limit = min(self.stated or free, int(_DEFAULT_SHARE * free))
+            self.stated = self.limit = min(self.limit, int(_DEFAULT_SHARE * free))
 
     def allows(self, size: float) -> bool:
         # Asking the system what is free takes as long as a small fit.

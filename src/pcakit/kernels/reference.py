@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pcakit.kernels.host import CACHED_ENTRIES, COLUMNS, DOUBLE, ROWS, SINGLE, Array, Backend
+from pcakit.kernels.host import CACHED_ENTRIES, COLUMNS, DOUBLE, ROWS, SINGLE, Array, Backend, eps_of
 
 #: The steps that a kernel may be chosen for.
 MOMENTS, CROSS, PRODUCTS, PROJECT = "moments", "cross", "products", "project"
@@ -38,6 +38,11 @@ class Task(NamedTuple):
     scaled: bool = False
     #: b.
     vectors: int = 0
+    #: Whether the shift is near the mean, and whether each block is made anew by a map.
+    centred: bool = True
+    mapped: bool = False
+    #: The variance of the noise that may be added to the data, as a share of their own.
+    noise: float = 0.0
 
     @property
     def order(self) -> int:
@@ -50,6 +55,8 @@ class Tile(NamedTuple):
     #: q, in float64, and m. None stands for 0 and for 1.
     shift: Array | None = None
     roots: Array | None = None
+    #: Its first row or column in the matrix, which seeds any rounding at random.
+    place: int = 0
 
 
 class Cross(NamedTuple):
@@ -68,11 +75,18 @@ class Kernel:
         self.task, self.backend = task, task.backend
         #: The type of the arithmetic, and the type whose rounding the results bear.
         self.dtype = self.precision = task.precision
+        #: The unit of that rounding, and a type whose values the shift must be among.
+        self.eps, self.shift_type = eps_of(task.precision), task.stored
 
     @classmethod
     def offered(cls, task: Task, sample: Sample) -> Self | None:
         """This kernel, if it can do the task and is faster at it than the reference."""
         return cls(task)
+
+    @property
+    def in_place(self) -> bool:
+        """Whether it makes no copy of a block, which may then be of any length."""
+        return False
 
     @property
     def length(self) -> int:

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, ROWS, SINGLE, Array
+from pcakit.kernels.host import DOUBLE, EPS, ROWS, SINGLE, Array
 from pcakit.kernels.reference import CROSS, Cross, Kernel, Sample, Task, Tile
 
 #: float32 holds every whole number up to here.
@@ -25,7 +25,7 @@ class ExactSingle(Kernel):
 
     def __init__(self, task: Task, mean_square: float) -> None:
         super().__init__(task)
-        self.dtype, self.precision = SINGLE, DOUBLE
+        self.dtype, self.precision, self.eps = SINGLE, DOUBLE, EPS
         self._exact_length = int(0.6 * _EXACT_IN_SINGLE / (mean_square + 1))
 
     @classmethod

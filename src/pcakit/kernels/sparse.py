@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from pcakit.errors import DataError
 from pcakit.kernels.host import DOUBLE, HOST, Array, Backend, Rates
 
 #: Above this density, BLAS on the dense tile beats a sparse product.
@@ -83,10 +84,24 @@ class SparseBackend(Backend):
 def canonical(matrix: Any) -> Any:
     """Any SciPy sparse matrix as a CSR or CSC array without duplicates, leaving the original as it was."""
     kind = scipy.sparse.csc_array if matrix.format == "csc" else scipy.sparse.csr_array
-    matrix = kind(matrix)
+    matrix = kind(_validated(matrix))
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
+    return matrix
+
+
+def _validated(matrix: Any) -> Any:
+    """Neither SciPy's routines nor the compiled ones check their indices, and a wrong one would corrupt memory."""
+    if matrix.format in ("csr", "csc"):
+        starts, (lines, width) = matrix.indptr, matrix.shape[:: 1 if matrix.format == "csr" else -1]
+        sound = len(starts) == lines + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
+        sound = sound and starts[-1] <= min(len(matrix.indices), len(matrix.data))
+        # As unsigned numbers the negative ones are the largest.
+        if not (
+            sound and matrix.indices[: starts[-1]].view(f"u{matrix.indices.itemsize}").max(initial=0) < max(width, 1)
+        ):
+            raise DataError("The sparse matrix is damaged: its indices do not fit its shape. Build it again.")
     return matrix
 
 

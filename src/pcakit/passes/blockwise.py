@@ -139,8 +139,8 @@ class Blockwise(NamedTuple):
         if self.finds_shift:
             backend, rows = self.kernel.backend, block.values.shape[0]
             sample = block.values[:: max(1, int(rows / max(_SHIFT_ROWS, rows * _SHIFT_SHARE)))]
-            shift = shift_from(backend.xp, backend.put(sample), self.kernel.task.stored)
-        return Tile(block.values, shift, _of(self.roots, block.rows))
+            shift = shift_from(backend.xp, backend.put(sample), self.kernel.shift_type)
+        return Tile(block.values, shift, _of(self.roots, block.rows), block[1 + self.kernel.task.axis].start)
 
     def _factors_of(self, block: Block) -> FactorsOf | None:
         return partial(self._factors, block.columns) if self.treatment.has_factors else None

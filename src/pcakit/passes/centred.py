@@ -88,18 +88,22 @@ class Centred:
         return np.where(np.isfinite(sample), sample, 0)
 
     def cross_flops(self, axis: int, precision: np.dtype) -> float:
-        return self._kernel(CROSS, axis, precision).flops
+        return self._kernel(CROSS, axis, precision, noise=1).flops
 
     def measured(self, axis: int) -> "Centred":
         if self.moments is not None and self.moments.precision == DOUBLE:
             return self
         kernel = self._kernel(MOMENTS, axis, DOUBLE)
-        sweep = Sweep(axis, kernel.length, flops=20)
+        sweep = Sweep(axis, kernel.length, flops=20, in_place=kernel.in_place)
         return self._first_pass(kernel, sweep, Blockwise.moments, Blockwise.add_parts, HARMLESS_OFFSET)[0]
 
-    def cross_product(self, axis: int, precision: np.dtype, offset: float) -> tuple["Centred", CrossProduct]:
-        order, backend, kernel = self.shape[1 - axis], self.backend, self._kernel(CROSS, axis, precision)
-        sweep = Sweep(axis, kernel.length, 8 * order**2, flops=order * kernel.dtype.itemsize // 8)
+    def cross_product(
+        self, axis: int, precision: np.dtype, offset: float, noise: float = 0
+    ) -> tuple["Centred", CrossProduct]:
+        order, backend, kernel = self.shape[1 - axis], self.backend, self._kernel(CROSS, axis, precision, noise=noise)
+        sweep = Sweep(
+            axis, kernel.length, 8 * order**2, flops=order * kernel.dtype.itemsize // 8, in_place=kernel.in_place
+        )
         try:
             known, part = self._first_pass(kernel, sweep, Blockwise.cross, Blockwise.add_parts, offset)
         except OutOfRangeError:
@@ -108,7 +112,7 @@ class Centred:
             return self.cross_product(axis, DOUBLE, offset)
         product, moments = backend.put(part.result), known._known
         removed = moments.weight * known._times_factors(moments.offset, on_host=True) ** 2
-        noise = part.noise
+        rounding = part.noise
         if axis == COLUMNS:
             removed = np.full(order, removed.sum() / order)
             if self.treatment.center:  # (I − u·uᵀ)·G·(I − u·uᵀ), in place
@@ -123,8 +127,8 @@ class Centred:
                 factors = backend.put(known.factors)
                 product *= factors
                 product *= factors[:, None]
-                noise = None if noise is None else noise * known.factors**2
-        return known, CrossProduct(product, kernel.precision, removed, noise)
+                rounding = None if rounding is None else rounding * known.factors**2
+        return known, CrossProduct(product, kernel.precision, kernel.eps, removed, rounding)
 
     def triangular(self, axis: int) -> tuple["Centred", Array]:
         order, backend = self.shape[1 - axis], self.backend
@@ -151,7 +155,7 @@ class Centred:
         kernel = self._kernel(PRODUCTS, axis, precision, count)
         blocks, sweep = (
             self._later_pass(kernel),
-            Sweep(axis, kernel.length, 8 * kernel.task.order * count, flops=4 * count),
+            Sweep(axis, kernel.length, 8 * kernel.task.order * count, flops=4 * count, in_place=kernel.in_place),
         )
         operand, centre, factors = self._operands(axis, vectors, kernel.dtype)
         if axis == COLUMNS:
@@ -164,7 +168,11 @@ class Centred:
 
     def projected(self, axis: int, basis: Array) -> Array:
         count = basis.shape[0]
-        kernel = self._kernel(PROJECT, axis, DOUBLE, count)
+        kernel = (
+            self._kernel(PROJECT, axis, DOUBLE, count)
+            if axis == ROWS
+            else Kernel(self._task(PROJECT, axis, DOUBLE, count))
+        )
         blocks = self._later_pass(kernel)
         sweep = Sweep(axis, min(kernel.length, 4096), 16 * count**2, densifies=True, flops=3 * count)
         step = partial(blocks.scores_squared, *self._operands(axis, basis, DOUBLE))
@@ -209,15 +217,28 @@ class Centred:
         roots = self.backend.ones(self.shape[0]) if self._roots is None else self.backend.put(self._roots)
         return roots / self.weights.rows**0.5
 
-    def _task(self, step: str, axis: int, precision: np.dtype, vectors: int = 0) -> Task:
+    def _task(self, step: str, axis: int, precision: np.dtype, vectors: int = 0, noise: float = 0) -> Task:
         source, weighted = self.source, self.weights.values is not None
         if step == CROSS and (self.backend.sparse or not self.backend.single_is_faithful):
             precision = DOUBLE
         scaled = axis == COLUMNS and self.treatment.has_factors
-        return Task(step, self.backend, self.shape, axis, source.dtype, precision, weighted, scaled, vectors)
+        return Task(
+            step,
+            self.backend,
+            self.shape,
+            axis,
+            source.dtype,
+            precision,
+            weighted,
+            scaled,
+            vectors,
+            self.treatment.center,
+            bool(source.maps),
+            noise,
+        )
 
-    def _kernel(self, step: str, axis: int, precision: np.dtype, vectors: int = 0) -> Kernel:
-        return kernel_for(self._task(step, axis, precision, vectors), lambda: self.rows)
+    def _kernel(self, step: str, axis: int, precision: np.dtype, vectors: int = 0, noise: float = 0) -> Kernel:
+        return kernel_for(self._task(step, axis, precision, vectors, noise), lambda: self.rows)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -250,11 +271,13 @@ class Centred:
         treatment, backend, shift = self.treatment, self.backend, None
         guesses = treatment.center and not backend.sparse
         if self.moments is not None:
-            shift = self._known.shifted_to(backend.shifted_columns(self._settled.shift != 0), self.source.dtype).shift
+            shift = self._known.shifted_to(backend.shifted_columns(self._settled.shift != 0), kernel.shift_type).shift
         elif guesses and sweep.axis == ROWS:
             with np.errstate(all="ignore"):
-                shift = shift_from(np, self.rows, self.source.dtype)
-                in_place = offset and kernel.dtype == self.source.dtype and self.weights.values is None
+                shift = shift_from(np, self.rows, kernel.shift_type)
+                in_place = (
+                    offset and not kernel.in_place and kernel.dtype == self.source.dtype and self.weights.values is None
+                )
                 if in_place and self.shape[0] * self.shape[1] > _ALWAYS_SHIFTED:
                     shift = shift if is_far(shift, ((self.rows - shift) ** 2).mean(axis=0), offset).any() else None
         while True:
@@ -267,7 +290,7 @@ class Centred:
                 moments = moments._replace(offset=0 * sums, squares=squares)
             if moments.far(most or _REPEATED_OFFSET[kernel.precision]).any():
                 shift = moments.shifted_to(
-                    backend.shifted_columns(moments.far() | (used != 0)), self.source.dtype
+                    backend.shifted_columns(moments.far() | (used != 0)), kernel.shift_type
                 ).shift
                 if (shift != used).any():
                     continue

@@ -22,8 +22,6 @@ _DEVICE_CHUNK_ENTRIES = 2**26
 _SPARSE_ENTRIES = 2**20
 #: The most that all threads' tiles and partial results hold, beside a share of the input's size.
 _SCRATCH_BYTES = 180e6
-#: A file is read about this fast (bytes a second), where the plan weighs one pass against several.
-_READ_RATE = 1e9
 
 
 class LocalSource(Source):
@@ -40,13 +38,12 @@ class LocalSource(Source):
             from pcakit.kernels.sparse import SparseBackend
 
             self.backend = SparseBackend(matrix.nonzeros / max(self._entries, 1))
-        if not matrix.in_memory:
-            self.fetch_time = self.backend.density * self.dtype.itemsize / _READ_RATE
+        self.fetch_time = matrix.fetch_time * self.backend.density
         self._compressed_along: dict[int, Matrix] = {}
 
     def turn(self) -> AbstractContextManager[None]:
-        threaded = self.backend.on_host and self._entries * min(self.shape) > _UNTHREADED_FLOPS
-        return threads.turn() if threaded else nullcontext()
+        is_small = self.backend.on_host and self._entries * min(self.shape) < _UNTHREADED_FLOPS
+        return nullcontext() if is_small else self.backend.turn()
 
     def _fold(self, sweep: Sweep, step: Callable[[Block], Result], merge: Callable[[Result, Result], Result]) -> Result:
         if self._is_brief(sweep):
@@ -89,6 +86,8 @@ class LocalSource(Source):
 
     def _is_brief(self, sweep: Sweep) -> bool:
         """Whether the pass is best made at once, in this thread."""
+        if not self.backend.on_host:
+            return False
         return (
             max(self._entries, self.shape[0] * self.shape[1]) * (sweep.flops + _FETCH_FLOPS) < _THREADED_FLOPS
             and self.job.budget.stated is None
@@ -144,12 +143,14 @@ class LocalSource(Source):
         sparse_entries = min(_CHUNK_ENTRIES, max(_SPARSE_ENTRIES, sweep.result_bytes))
         length = int(sparse_entries / stored) if stays_sparse else sweep.length
         length = max(1, min(length, -(-size // threads.cores()), int(scratch / 3 / line_bytes)))
-        lanes = max(1, min(threads.cores(), int(scratch / (length * line_bytes + 2 * sweep.result_bytes))))
+        if sweep.in_place:
+            length, line_bytes = min(sweep.length, -(-size // threads.cores())), 0
+        lanes = max(1, min(threads.cores(), int(scratch / (1 + length * line_bytes + 2 * sweep.result_bytes))))
         if sweep.one_product and isinstance(self.matrix, ArrayMatrix) and not (stays_sparse or self.maps):
             lanes, length = 1, max(length, min(int(budget.cap(2**28, 0.1) / line_bytes), size))
         chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 and not stays_sparse else length
         grain = self.matrix.grain[sweep.axis]
-        if stays_sparse or not isinstance(self.matrix, ArrayMatrix):  # its chunks are copies
+        if (stays_sparse and not sweep.in_place) or not isinstance(self.matrix, ArrayMatrix):  # its chunks are copies
             most = max(
                 1, int(budget.cap(2**28, 0.2) / (lanes + 2) / (stored * (self.dtype.itemsize + 8 * stays_sparse)))
             )

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+#: A file is read about this fast, in bytes a second.
+_READ_RATE = 1e9
+
 
 class Matrix(ABC):
     """Numbers that can be read again and again, a rectangle at a time.
@@ -27,6 +30,11 @@ class Matrix(ABC):
 
         The slices have whole-number bounds inside the shape, and no step. The caller does not modify the result.
         """
+
+    @property
+    def fetch_time(self) -> float:
+        """Seconds to get a stored entry, beyond those for one in memory. The plan weighs its passes by it."""
+        return 0.0 if self.in_memory else self.dtype.itemsize / _READ_RATE
 
     def whole(self) -> Any:
         """All of the matrix at once."""

@@ -54,10 +54,13 @@ class Scorer:
         in_place = shift is None and task.stored == dtype
         self.sweep = Sweep(
             task.axis,
-            max((16 if in_place else 1) * CACHED_ENTRIES // task.order, 8 * count, 64),
+            kernel.length
+            if kernel.in_place
+            else max((16 if in_place else 1) * CACHED_ENTRIES // task.order, 8 * count, 64),
             8 * task.shape[0] * count * (task.axis == COLUMNS),
             densifies=shift is not None and bool(np.count_nonzero(shift) > 0.01 * len(shift)),
-            one_product=in_place and count > 128,
+            one_product=in_place and count > 128 and not kernel.in_place,
+            in_place=kernel.in_place and not (backend.sparse and shift is not None),
             flops=count * dtype.itemsize // 4,
         )
 
@@ -72,7 +75,9 @@ class Scorer:
         axis: int = ROWS,
     ) -> "Scorer":
         task = Task(PROJECT, source.backend, source.shape, axis, source.dtype, dtype, vectors=len(axes))
-        return cls(centring, axes, kernel_for(task, partial(source.sample, 16)), gains)
+        return cls(
+            centring, axes, kernel_for(task._replace(mapped=bool(source.maps)), partial(source.sample, 16)), gains
+        )
 
     def __call__(self, block: Block) -> Array:
         shift, vectors, bias = self.shift, self.vectors, self.bias

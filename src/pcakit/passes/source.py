@@ -11,6 +11,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 
 from pcakit.errors import DataError
+from pcakit.kernels.compiled.cache import PROGRESS
 from pcakit.kernels.host import CACHED_ENTRIES, COLUMNS, HOST, ROWS, Array, Backend
 from pcakit.kernels.memory import Budget
 
@@ -64,6 +65,8 @@ class Sweep(NamedTuple):
     one_product: bool = False
     #: A step's arithmetic for each entry.
     flops: int = 0
+    #: Whether a step makes no copy of its block.
+    in_place: bool = False
 
 
 class BlockMap(NamedTuple):
@@ -194,6 +197,7 @@ class Source(ABC):
     def _started(self, sweep: Sweep) -> Sweep:
         assert sweep.axis in self.axes, "a map that needs whole rows would be given blocks of columns"
         self.job.passes += 1
+        PROGRESS.set(self.job.progress)
         return sweep
 
     @abstractmethod

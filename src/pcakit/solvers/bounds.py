@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import EPS, eps_of
+from pcakit.kernels.host import EPS
 from pcakit.solvers.operator import CrossProduct
 
 #: A backward stable eigensolver or SVD solves a problem that is off by this many eps times its largest value.
@@ -39,7 +39,7 @@ def forming_errors(
 
     Without `vectors`, each sum is replaced by its largest value for a unit vector, which is quick and mostly enough.
     """
-    eps, trace, removed = eps_of(cross.precision), diagonal.sum(), cross.removed.sum()
+    eps, trace, removed = cross.eps, diagonal.sum(), cross.removed.sum()
     if vectors is None:
         loads, spreads, offsets = diagonal.max(), np.sqrt(trace), np.sqrt(removed)
     else:
@@ -51,14 +51,12 @@ def forming_errors(
     residuals = eps * (own + _OFFSET * (np.sqrt(trace) * root + np.sqrt(removed) * offsets))
     if cross.noise is not None:
         noise = cross.noise.max() if vectors is None else sizes @ cross.noise
-        of_data = _data_errors(values, noise, cross.noise.sum(), trace, loads, len(diagonal))
+        of_data = _data_errors(values, noise, cross.noise.sum(), trace)
         return Errors(of_values + of_data.values, residuals + of_data.residuals)
     return Errors(of_values, residuals)
 
 
-def _data_errors(
-    values: np.ndarray, noise: np.ndarray, all_noise: float, trace: float, loads: np.ndarray, order: int
-) -> Errors:
+def _data_errors(values: np.ndarray, noise: np.ndarray, all_noise: float, trace: float) -> Errors:
     """Of data Z + N, where N has independent entries of mean 0, and the product's diagonal was made without N.
 
     To first order E = ZᵀN + NᵀZ. With s² = Σ vᵢ²·var(Nᵢ), the `noise`, vᵀEv = 2·(Zv)·(Nv) has the standard deviation

@@ -43,7 +43,7 @@ class CrossProductSolver(Solver):
         if self.axis not in operator.axes:
             return None
         order = operator.shape[1 - self.axis]
-        eigen = operator.backend.rates.eigen * order**3
+        eigen = operator.backend.eigen_seconds(order)
         if _iterates(order, goal.choice):
             eigen = min(eigen, (6 * count + 200) * 4 * order**2 / Rates.thin_double_flops)
         flops = operator.cross_flops(self.axis, goal.promise.precision)
@@ -51,9 +51,9 @@ class CrossProductSolver(Solver):
         return Cost(self.axis, seconds, 8 * 3.2 * order**2, seconds)
 
     def solve(self, goal: Goal, axis: int, count: int, rival: float) -> Solution:
-        if goal.promise.precision == SINGLE and _suits_single(goal, axis, count):
+        if goal.promise.precision == SINGLE and (noise := _single_noise(goal, axis, count)):
             with contextlib.suppress(Abandoned):
-                return _attempt(goal, axis, SINGLE, 0.0)
+                return _attempt(goal, axis, SINGLE, 0.0, noise)
         leading = not goal.choice.whole_spectrum and 2 * count <= min(goal.operator.shape)
         return _attempt(goal, axis, DOUBLE, _LEADING_OFFSET if leading else _ANY_OFFSET)
 
@@ -63,17 +63,18 @@ def _iterates(order: int, choice: Choice) -> bool:
     return choice.fixed is not None and not choice.whole_spectrum and order >= 500 + 12 * choice.fixed
 
 
-def _suits_single(goal: Goal, axis: int, count: int) -> bool:
-    """Whether a float32 product would be faster and is likely to keep the promise, as judged from a sample.
+def _single_noise(goal: Goal, axis: int, count: int) -> float:
+    """The share of noise that the data can bear, or 0 if float32 would be no faster or is unlikely to keep the promise.
 
-    Its relative error in an eigenvalue is about 50·eps times the load over the value (see `forming_errors`).
+    It is judged from a sample. With r the load over the eigenvalue, float32 errs by about 50·eps·r, and noise of the
+    share s in n lines by 10·√(s·r / n) (see `forming_errors`).
     """
     operator, promise = goal.operator, goal.promise
     (rows, columns), order = operator.shape, operator.shape[1 - axis]
     if order < _SINGLE_ORDER or order * rows * columns < _SINGLE_FLOPS:
-        return False
+        return 0
     if operator.cross_flops(axis, SINGLE) <= operator.cross_flops(axis, DOUBLE):
-        return False
+        return 0
     sample = operator.sample(192, 48) if axis == ROWS else operator.sample(48, 192).T
     product = sample.T @ sample
     values, vectors = np.linalg.eigh(product)
@@ -86,11 +87,13 @@ def _suits_single(goal: Goal, axis: int, count: int) -> bool:
     falls = min(1.0, 4 * (1 - np.sqrt(min(count / max(rows, columns), 1))) ** 2)
     # A second pass for a few components costs less than float64 for all.
     allowed = promise.variance * (30 if 12 * count <= order else 1.5)
-    return bool((50 * SINGLE_EPS * loads <= allowed * falls * values).all())
+    if not (real > 0 and (50 * SINGLE_EPS * loads <= allowed * falls * values).all()):
+        return 0
+    return float((0.15 * promise.variance) ** 2 * operator.shape[axis] * falls * (values / loads).min())
 
 
-def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float) -> Solution:
-    operator, cross = goal.operator.cross_product(axis, precision, offset)
+def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float, noise: float = 0) -> Solution:
+    operator, cross = goal.operator.cross_product(axis, precision, offset, noise)
     goal, backend, promise = goal.on(operator), operator.backend, goal.promise
     diagonal = backend.get(cross.matrix.diagonal()) + cross.removed
 
@@ -140,7 +143,7 @@ def _eigenpairs(goal: Goal, axis: int, cross: CrossProduct, keep: Keep) -> Itera
         tight = Promise(goal.promise.variance * 1e-2, goal.promise.residual * 1e-2, DOUBLE)
         rates, ritz = backend.rates, None
         costs = StepCosts(
-            2 * _BLOCK * order**2 / rates.basis_flops, 8 * order / rates.basis_flops, rates.eigen * order**3
+            2 * _BLOCK * order**2 / rates.basis_flops, 8 * order / rates.basis_flops, backend.eigen_seconds(order)
         )
         random = np.random.default_rng(goal.seed)
         lanczos = Lanczos(

@@ -42,8 +42,9 @@ class CrossProduct(NamedTuple):
     """ZᵀZ or ZZᵀ in float64, with what `bounds` needs to know of its errors."""
 
     matrix: Array
-    #: The type whose rounding its sums bear.
+    #: The type whose rounding its sums bear, and the unit of that rounding.
     precision: np.dtype
+    eps: float
     #: What centring took off its diagonal after the sums were made, and so is still in their rounding.
     removed: np.ndarray
     #: Where the data were rounded before they were multiplied: for each row, the largest variance of that rounding.
@@ -77,8 +78,13 @@ class Operator(Protocol):
     def measured(self, axis: int) -> Self:
         """The operator that knows its columns to float64 accuracy."""
 
-    def cross_product(self, axis: int, precision: np.dtype, offset: float) -> tuple[Self, CrossProduct]:
-        """A column whose squared mean is within `offset` variances may be multiplied as it lies, and centred after."""
+    def cross_product(
+        self, axis: int, precision: np.dtype, offset: float, noise: float = 0
+    ) -> tuple[Self, CrossProduct]:
+        """A column whose squared mean is within `offset` variances may be multiplied as it lies, and centred after.
+
+        The data may be rounded first, with errors of up to `noise` times their variance.
+        """
 
     def triangular(self, axis: int) -> tuple[Self, Array]:
         """R with RᵀR = ZᵀZ or ZZᵀ, found without squaring. It has no more rows than columns."""

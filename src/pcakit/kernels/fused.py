@@ -1,0 +1,78 @@
+"""What the compiled kernels share: when one pays, and the types and layouts that their routines take."""
+
+import math
+
+import numpy as np
+
+from pcakit.kernels.compiled.processor import processor
+from pcakit.kernels.host import DOUBLE, SINGLE
+from pcakit.kernels.reference import Kernel, Task
+
+#: Loading LLVM takes about twice this many seconds, once in a process.
+LEAST_GAIN = 0.012
+#: A block that is read where it lies may be this long, which still answers Ctrl-C within a second.
+_BLOCK_ENTRIES = 2**26
+
+
+class Fused(Kernel):
+    """It reads a block where it lies, and makes no copy of it."""
+
+    @staticmethod
+    def pays(task: Task, seconds: float) -> bool:
+        """Whether a job gains enough, at so many seconds for each stored entry, and this machine can run it."""
+        entries, stored = task.backend.density * task.shape[0] * task.shape[1], task.stored
+        # A long integer may need all its digits until it is shifted, and Numba has neither half nor long doubles.
+        known = stored.itemsize in (4, 8) if stored.kind == "f" else stored.itemsize <= 4 or task.backend.sparse
+        return (
+            entries * seconds >= LEAST_GAIN
+            and task.backend.on_host
+            and stored.isnative
+            and known
+            and processor().is_fast
+        )
+
+    @property
+    def in_place(self) -> bool:
+        return not self.task.mapped
+
+    @property
+    def length(self) -> int:
+        task = self.task
+        return int(_BLOCK_ENTRIES / max(task.order * task.backend.density, 1)) + 1 if self.in_place else super().length
+
+
+def type_name(dtype: np.dtype) -> str:
+    return "uint8" if dtype.kind == "b" else dtype.name
+
+
+def wide_type(stored: np.dtype, work: np.dtype) -> np.dtype:
+    """The type to subtract the shift in, which must hold every stored value."""
+    return SINGLE if work == SINGLE and np.can_cast(stored, SINGLE) else DOUBLE
+
+
+def readable(values: np.ndarray) -> np.ndarray:
+    """With strides that are whole entries. A field of a record array may have others."""
+    return values.copy() if values.strides[0] % values.itemsize or values.strides[1] % values.itemsize else values
+
+
+def steps_of(values: np.ndarray) -> tuple[int, int]:
+    """Its strides, in entries."""
+    return values.strides[0] // values.itemsize, values.strides[1] // values.itemsize
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Starting on a cache line, since a vector that straddles two is slower to load."""
+    size = math.prod(shape)
+    raw = np.zeros(size + 64 // dtype.itemsize, dtype)
+    start = -raw.__array_interface__["data"][0] % 64 // dtype.itemsize
+    return raw[start : start + size].reshape(shape)
+
+
+def padded(values: np.ndarray | None, size: int, dtype: np.dtype, default: float = 0.0) -> np.ndarray:
+    """A vector with zeros after it up to `size`, or `default` throughout."""
+    out = np.zeros(size, dtype)
+    if values is not None:
+        out[: len(values)] = values
+    elif default:
+        out[:] = default
+    return out
