@@ -21,6 +21,7 @@ import pcakit
 
 IMPORTS = "import sys, pandas, sklearn.decomposition"
 SCRIPT = f"{IMPORTS}; print(sklearn.decomposition.PCA(10).fit(pandas.read_csv(sys.argv[1])).explained_variance_)"
+LOADING = "import sys, numpy, sklearn.decomposition as d; d.PCA(50).fit(numpy.load(sys.argv[1]))"
 BUDGET = "500MB"
 
 
@@ -46,6 +47,13 @@ def everyday(folder):
     )
     iris = Path(__file__).parents[1] / "examples/iris.csv"
     compare("iris.csv, whole process; that script's imports", partial(command, iris), partial(process, "-c", IMPORTS))
+
+    np.save(images := folder / "images.npy", workloads.make("images"))
+    compare(
+        "images from .npy, k = 50, whole process; scikit-learn",
+        partial(process, "-c", "import sys, numpy, pcakit; pcakit.fit(numpy.load(sys.argv[1]), 50)", images),
+        partial(process, "-c", LOADING, images),
+    )
 
     traces = workloads.make("traces90")
     traces[:, 100] = 0.1

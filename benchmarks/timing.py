@@ -18,10 +18,13 @@ LEAST_SECONDS = 0.05
 
 
 def alternate(contenders, rounds, settle=lambda: None):
-    """Each contender's median seconds and last result. They take turns, so that a slow spell hits all alike."""
-    seconds, results = {name: [] for name in contenders}, {}
-    for _ in range(rounds):
-        for name, work in contenders.items():
+    """Each contender's median seconds and last result, after a round that is not timed.
+
+    They take turns, and each round goes the other way, so that a slow spell or a forerunner's freed memory hits all alike.
+    """
+    seconds, results = {name: [] for name in contenders}, {name: work() for name, work in contenders.items()}
+    for number in range(rounds):
+        for name, work in list(contenders.items())[:: (-1) ** number]:
             time.sleep(PAUSE)
             settle()
             start, repeats = time.perf_counter(), 0
@@ -62,8 +65,13 @@ def process(*arguments):
 
 
 def variance_error(variances, exact):
-    count = min(len(variances), len(exact))
+    """The largest relative error, short of the components that a constant column leaves without variance."""
+    count = min(len(variances), (exact > 1e-20 * exact[0]).sum())
     return float(abs(variances[:count] / exact[:count] - 1).max())
+
+
+def keeps_promise(error, data):
+    return error <= (1e-4 if data.dtype == "float32" else 1e-9)
 
 
 def duration(seconds):

@@ -97,3 +97,21 @@ def test_what_cannot_fit_is_refused_before_any_pass():
     with pytest.raises(pcakit.MemoryBudgetError, match="to="):
         pcakit.fit(GOOD).transform(np.broadcast_to(1.0, (10**12, 4)), progress=lambda *stage: stages.append(stage))
     assert not stages
+
+
+class Loader:
+    """It has a length, a shape and items without end, as datasets and data loaders do."""
+
+    shape = (10**9, 10**4)
+
+    def __len__(self):
+        return 10**9
+
+    def __getitem__(self, index):
+        raise AssertionError("it was read")
+
+
+@pytest.mark.parametrize("thing", [Loader(), {1, 2}, iter(GOOD), len, None])
+def test_what_is_no_matrix_is_refused_by_its_type(thing):
+    with pytest.raises(pcakit.DataError, match=type(thing).__name__):
+        pcakit.fit(thing)

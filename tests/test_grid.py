@@ -1,5 +1,6 @@
 """Every solver on every kind of input and every type, against an exact SVD."""
 
+import functools
 import importlib.util
 
 import dask.array
@@ -12,9 +13,13 @@ import pyarrow as pa
 import pytest
 import scipy.io
 import scipy.sparse
-from support import SOLVERS, assert_keeps_promise, by_hand, decaying, spectra
+from support import SOLVERS, aligned, assert_keeps_promise, by_hand, decaying, spectra
 
 import pcakit
+from pcakit.kernels import fused
+from pcakit.kernels.compiled.processor import processor
+from pcakit.kernels.registry import kernel_for
+from pcakit.passes import centred
 
 #: Small enough that files are read in many blocks and unpacked to disk.
 TIGHT = "700kB"
@@ -181,3 +186,49 @@ def test_steps_and_limits_do_not_depend_on_the_input(make, shape, tmp_path):
     assert model.limits.q(0.95) == pytest.approx(
         pcakit.fit(np.delete(data, [5, 20], 0), 4, limits=True).limits.q(0.95), 1e-4
     )
+
+
+#: The type, the solver, and the kernel that must run with its arithmetic: compiled, with BLAS, and on sparse blocks.
+PATHS = [
+    ("float32", "covariance", "RoundedCross float32", "Kernel float32", None),
+    ("float64", "covariance", "FusedCross float64", "Kernel float64", None),
+    ("int8", "covariance", "WholeCross float32", "ExactSingle float32", None),
+    ("float64", "krylov", "DenseProducts float32", "Kernel float32", "SparseProducts float32"),
+]
+
+
+@pytest.mark.parametrize("make", PARAMETERS)
+def test_every_fast_path(make, tmp_path, monkeypatch, request):
+    used, name = set(), request.node.callspec.id
+
+    def spy(task, sample):
+        kernel = kernel_for(task, sample)
+        used.add(f"{type(kernel).__name__} {kernel.dtype}")
+        return kernel
+
+    monkeypatch.setattr(centred, "kernel_for", spy)
+    for dtype, solver, compiled, blas, sparse in PATHS:
+        data, variances, axes = large(dtype)
+        given, options = make(data, tmp_path)
+        for compiles in (False, True)[: 1 + processor().is_fast]:
+            monkeypatch.setattr(fused, "LEAST_GAIN", 0 if compiles else np.inf)
+            used.clear()
+            model = pcakit.fit(given, 3, solver=solver, **options | {"memory": options.get("memory") and "6MB"})
+            np.testing.assert_allclose(model.explained_variance, variances, 1e-4 if dtype == "float32" else 1e-9)
+            np.testing.assert_allclose(
+                aligned(model.components.T, axes), axes, atol=1e-4 if dtype == "float32" else 1e-6
+            )
+            if name in ("csr", "csc", "coo"):
+                assert not sparse or (sparse if compiles else blas) in used
+            elif name in GPU_KINDS or "torch" in name:  # what is fastest depends on the device
+                assert used & {blas, "TorchBytes float64"}
+            elif name != "big-endian" or not compiles:
+                assert (compiled if compiles else blas) in used
+
+
+@functools.cache
+def large(dtype):
+    """Just past the sizes below which float64 is used whatever the type."""
+    data = decaying(14_000, 72, dtype=dtype)
+    values, vectors = np.linalg.eigh(np.cov(data.T.astype(float)))
+    return data, values[:-4:-1], vectors[:, :-4:-1]

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 from sklearn.datasets import make_low_rank_matrix
 from support import BADLY_ROUNDING, SOLVERS, assert_keeps_promise, badly_rounding, decaying, with_spectrum
 
@@ -17,8 +18,8 @@ every_solver = pytest.mark.parametrize("solver", ["auto", *SOLVERS])
 def test_float32_rows_far_from_the_origin(solver):
     data = np.array([[10001, 10000], [10000, 10001]] * 50, np.float32)
     model = pcakit.fit(data, solver=solver)
-    np.testing.assert_allclose(model.explained_variance, [50 / 99, 0], rtol=1e-6)
-    np.testing.assert_allclose(model.components[0], np.array([1, -1]) / np.sqrt(2), rtol=1e-6)
+    assert_allclose(model.explained_variance, [50 / 99, 0], rtol=1e-6)
+    assert_allclose(model.components[0], np.array([1, -1]) / np.sqrt(2), rtol=1e-6)
 
 
 @pytest.mark.parametrize("solver", ["covariance", "svd", "krylov"])
@@ -27,7 +28,7 @@ def test_a_mean_of_billions(solver, rng):
     model = pcakit.fit(data, solver=solver)
     assert_keeps_promise(model, data)
     centred = data - data[0]
-    np.testing.assert_allclose(model.transform(data), (centred - centred.mean(axis=0)) @ model.components.T, atol=1e-11)
+    assert_allclose(model.transform(data), (centred - centred.mean(axis=0)) @ model.components.T, atol=1e-11)
 
 
 def test_millions_of_equal_float32_rows():
@@ -49,7 +50,8 @@ def test_a_second_pass_wins_back_small_variances(shape, dtype, orders):
     data = (with_spectrum(*shape, deviations) + 1e-3).astype(dtype)
     model = pcakit.fit(data, 30, solver="covariance" if shape[0] > shape[1] else "gram")
     assert_keeps_promise(model, data)
-    assert dtype == "f4" or orders > 10 or "second pass" in model.run.reason
+    # float64 arithmetic holds all that float32 data can promise, and the first pass is enough for four orders.
+    assert (model.run.passes > 1 + (shape[0] < shape[1])) == (dtype == "f8" and orders > 4), model.run
 
 
 @every_solver
@@ -83,7 +85,7 @@ def test_mle_on_equal_variances():
 def test_a_share_of_sparse_data():
     data = scipy.sparse.random_array((400, 60), density=0.1, rng=0)
     model, dense = pcakit.fit(data, 0.9), pcakit.fit(data.toarray(), 0.9)
-    np.testing.assert_allclose(model.explained_variance, dense.explained_variance, rtol=1e-9)
+    assert_allclose(model.explained_variance, dense.explained_variance, rtol=1e-9)
 
 
 @every_solver
@@ -95,7 +97,7 @@ def test_a_nearly_full_sparse_column_with_a_large_mean(solver, shape, scale, rng
     data[5, 2] = 0
     model = pcakit.fit(scipy.sparse.csr_array(data), 6, solver=solver, scale=scale)
     assert_keeps_promise(model, data, scale=scale)
-    np.testing.assert_allclose(model.transform(scipy.sparse.csr_array(data)), model.transform(data), atol=1e-9)
+    assert_allclose(model.transform(scipy.sparse.csr_array(data)), model.transform(data), atol=1e-9)
 
 
 @pytest.mark.parametrize("copies", [3, 17, 40])
@@ -152,8 +154,8 @@ def test_integers_too_large_for_float64(solver, dtype, rng):
     small = rng.integers(0, 50, (60, 4))
     data = (small + 1_700_000_000_000_000_001).astype(dtype)
     model, wanted = pcakit.fit(data, solver=solver), pcakit.fit(small)
-    np.testing.assert_allclose(model.explained_variance, wanted.explained_variance, rtol=1e-9)
-    np.testing.assert_allclose(model.transform(data), wanted.transform(small), atol=1e-8)
+    assert_allclose(model.explained_variance, wanted.explained_variance, rtol=1e-9)
+    assert_allclose(model.transform(data), wanted.transform(small), atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -165,8 +167,8 @@ def test_scaled_columns_of_any_size(dtype, size, solver):
     data[:, :2] *= size
     model = pcakit.fit(data.astype(dtype), 5, scale=True, solver=solver)
     wanted = pcakit.fit(decaying(400, 60), 5, scale=True)
-    np.testing.assert_allclose(model.explained_variance, wanted.explained_variance, rtol=1e-5)
-    np.testing.assert_allclose(model.transform(data.astype(dtype)), wanted.transform(decaying(400, 60)), atol=1e-3)
+    assert_allclose(model.explained_variance, wanted.explained_variance, rtol=1e-5)
+    assert_allclose(model.transform(data.astype(dtype)), wanted.transform(decaying(400, 60)), atol=1e-3)
 
 
 @pytest.mark.parametrize(("dtype", "size"), [("f4", 1e-30), ("f4", 1e25), ("f8", 1e-200), ("f8", 1e200)])
@@ -179,7 +181,7 @@ def test_tol_buys_only_what_it_states():
     data = decaying(6000, 200)
     loose, exact = pcakit.fit(data, 10, tol=1e-3), pcakit.fit(data, 10)
     assert exact.run.residual < loose.run.residual < 1e-3
-    np.testing.assert_allclose(loose.explained_variance, exact.explained_variance, rtol=1e-3)
+    assert_allclose(loose.explained_variance, exact.explained_variance, rtol=1e-3)
 
 
 @given(
@@ -205,3 +207,49 @@ def test_any_small_matrix(shape, orders, mean, dtype, solver, center, scale, wei
 def test_a_few_float32_axes_among_ties_and_constant_columns(deviations):
     data = np.insert(with_spectrum(1500, 400, deviations), [0, 200, 200], 7, axis=1).astype(np.float32)
     assert_keeps_promise(pcakit.fit(data, 30, solver="covariance"), data)
+
+
+def test_float32_noise_of_a_few_steps_on_a_large_mean(rng):
+    data = (1e6 + rng.uniform(-0.5, 0.5, (4096, 4)) * [0.2, 0.25, 0.3, 0.4]).astype(np.float32)
+    assert_allclose(pcakit.fit(data).explained_variance, pcakit.fit(data.astype(float)).explained_variance, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (4, 54), (10, 100)])
+def test_axes_mapped_back_from_few_rows(shape):
+    for seed in range(20):
+        data = with_spectrum(*shape, np.geomspace(1, 2.5e-4, shape[0] - 1), seed)
+        assert_keeps_promise(pcakit.fit(data), data)
+
+
+def test_huge_values_raise_no_warning():
+    data = decaying(200, 8) * 1e100
+    with np.errstate(all="warn", under="ignore"):
+        model = pcakit.fit(data, 3, limits=True)
+        assert np.isfinite(pcakit.check(model, data).q).all()
+    assert_keeps_promise(model, data)
+
+
+#: Shapes on either side of where a fit changes its route: square, the plan's own start, the first threads, the first
+#: float32 product, a partial eigendecomposition, an iteration on the product, and a float32 iteration.
+EDGES = [(50, 50), (400, 100), (9000, 63), (6000, 100), (700, 300), (640, 536), (2500, 400)]
+
+
+@settings(max_examples=80)
+@given(
+    edge=st.sampled_from(EDGES),
+    off=st.tuples(st.integers(-1, 1), st.integers(-1, 1)),
+    turned=st.booleans(),
+    orders=st.sampled_from([0, 1, 1.5, 2, 3, 3.6, 5, 8, 13]),
+    count=st.sampled_from([1, 3, 20, 0.9, None]),
+    dtype=st.sampled_from(["f8", "f4"]),
+    solver=st.sampled_from(["auto", "auto", "krylov"]),
+    units=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_any_spectrum_where_the_route_changes(edge, off, turned, orders, count, dtype, solver, units, seed):
+    rng, shape = np.random.default_rng(seed), np.add(edge, off)[:: -1 if turned else 1]
+    rank = min(shape[0] - 1, shape[1])
+    falls = np.sort(rng.random(rank)) ** rng.choice([0.1, 0.5, 1, 3])
+    data = with_spectrum(*shape, 10 ** (-orders * falls), seed) + rng.choice([0, 0.1, 30]) * rng.random(shape[1])
+    data = (data * (10 ** rng.uniform(-2, 2, shape[1]) if units else 1)).astype(dtype)
+    assert_keeps_promise(pcakit.fit(data, count, solver=solver if isinstance(count, int) else "auto"), data)

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import json
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,8 @@ from support import assert_keeps_promise, decaying
 from timing import peak_allocated
 
 import pcakit
-from pcakit.kernels import memory
+from pcakit.cli import main
+from pcakit.kernels import memory, threads
 from pcakit.passes.centred import Centred
 from pcakit.passes.local import LocalSource
 from pcakit.passes.matrix import ArrayMatrix, Matrix
@@ -170,3 +172,20 @@ def test_gaps_do_not_fill_a_sparse_matrix():
     values = (values @ scipy.sparse.diags_array(1 / np.arange(1, 5001))).tocsr()
     values.data[::100] = np.nan
     assert peak_allocated(lambda: pcakit.fit(values, 3, missing="mean", memory="100MB")) < 100e6
+
+
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"])
+def test_the_environment_limits_threads_where_blas_has_no_limit_to_read(variable, monkeypatch):
+    monkeypatch.setattr(threads, "_libraries", list)
+    monkeypatch.setenv(variable, "1")
+    with threads.turn():
+        assert threads.cores() == 1
+
+
+def test_checking_many_rows_as_json_keeps_the_budget(tmp_path, rng):
+    np.save(tmp_path / "x.npy", data := rng.standard_normal((100_000, 6)))
+    pcakit.fit(data[:2000], 2, limits=True).save(tmp_path / "m.npz")
+    arguments = ["check", str(tmp_path / "m.npz"), str(tmp_path / "x.npy"), "--json", "--memory", "20MB"]
+    with (tmp_path / "out.json").open("w") as out, contextlib.redirect_stdout(out):
+        assert peak_allocated(lambda: main(arguments)) < 20e6
+    assert len(json.loads((tmp_path / "out.json").read_text())["q"]) == 100_000

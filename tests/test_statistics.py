@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import scipy.stats
+import sklearn.datasets
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -291,3 +293,28 @@ def test_numbers_as_column_names_are_matched():
     frame = pd.DataFrame(decaying(20, 3), columns=[2, 1, 0])
     model = pcakit.fit(frame, 2)
     assert_allclose(model.transform(frame.sort_index(axis=1)), model.transform(frame))
+
+
+def test_parallel_analysis_sees_past_a_large_first_variance():
+    deviations = np.sqrt([4619, 141, 54] + [0.12] * 17)
+    data = np.random.default_rng(1).standard_normal((300, 20)) * deviations @ scipy.stats.ortho_group.rvs(20, 1, 0)
+    assert pcakit.fit(data, "parallel").n_components == 3
+
+
+def test_parallel_analysis_finds_nothing_in_weighted_noise(rng):
+    found = [
+        pcakit.fit(rng.standard_normal((200, 12)), "parallel", scale=True, weights=rng.lognormal(size=200)).notes
+        for _ in range(60)
+    ]
+    assert sum(not any("no component" in note for note in notes) for notes in found) <= 8
+
+
+def test_mle_does_not_take_means_for_signal(rng):
+    data = planted(400, 12, 3, rng, noise=0.3)
+    assert pcakit.fit(np.where(rng.random(data.shape) < 0.2, np.nan, data), "mle", missing="mean").n_components == 3
+
+
+def test_a_share_of_imputed_data_is_near_that_of_the_complete_data(rng):
+    data = sklearn.datasets.load_breast_cancer().data
+    model = pcakit.fit(np.where(rng.random(data.shape) < 0.2, np.nan, data), "95%", scale=True, missing="impute")
+    assert abs(model.n_components - 10) <= 1
