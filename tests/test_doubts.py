@@ -63,7 +63,7 @@ def test_reference_files_have_their_outcome(folder, shared, run, monkeypatch):
     }
     for name, entry in json.loads((shared / folder / "expected.json").read_text()).items():
         arguments = entry["arguments"]
-        if entry["outcome"] in ("stop", "new format") or name == "correlation_matrix":
+        if entry["outcome"] == "stop" or name == "correlation_matrix":
             assert re.search("It is an? .* file|correlation matrix", run(*arguments, status=1)), name
         else:
             if name in answers:

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -18,13 +19,13 @@ from sklearn.utils import estimator_checks
 from support import IRIS, assert_keeps_promise, decaying, with_spectrum
 
 import pcakit
-from pcakit import PCA
+from pcakit import PCA, IncrementalPCA, TruncatedSVD
 
 ATTRIBUTES = "components_", "explained_variance_", "explained_variance_ratio_", "singular_values_", "mean_"
 ATTRIBUTES += "noise_variance_", "n_components_", "n_samples_", "n_features_in_"
 
 
-@estimator_checks.parametrize_with_checks([PCA(2)])
+@estimator_checks.parametrize_with_checks([PCA(2), IncrementalPCA(), TruncatedSVD()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -43,8 +44,9 @@ def test_scikit_learn_checks(estimator, check):
         "check_dataframe_column_names_consistency",
     ],
 )
-def test_checks_that_check_estimator_leaves_out(check):
-    getattr(estimator_checks, check)("PCA", PCA(2))
+@pytest.mark.parametrize("kind", [PCA, IncrementalPCA, TruncatedSVD])
+def test_checks_that_check_estimator_leaves_out(check, kind):
+    getattr(estimator_checks, check)(kind.__name__, kind(2))
 
 
 @pytest.mark.parametrize("solver", ["auto", "full", "covariance_eigh", "arpack", "randomized"])
@@ -197,3 +199,53 @@ def test_only_the_proportions_of_batches_weights_matter(size, rng):
 def test_categories_that_are_numbers_are_taken_as_scikit_learn_takes_them():
     frame = pd.DataFrame(decaying(30, 2), columns=list("ab")).assign(c=pd.Categorical([1, 2, 5] * 10))
     assert_allclose(pcakit.PCA().fit(frame).components_, pcakit.fit(frame.astype(float)).components)
+
+
+@given(st.lists(st.integers(1, 59), max_size=9, unique=True), st.sampled_from([5, 90]), st.booleans())
+def test_incremental_pca_is_exact_and_goes_on_after_fit(cuts, columns, whiten):
+    data, ours = decaying(62, columns), IncrementalPCA(2, whiten=whiten)
+    first, *others = np.split(data, np.array(sorted(cuts), int) + 1)
+    ours.fit(data[::-1] * 3).fit(first)
+    for batch in others:
+        ours = pickle.loads(pickle.dumps(ours.partial_fit(batch)))
+    exact = sklearn.decomposition.IncrementalPCA(2, whiten=whiten, batch_size=62).fit(data)
+    for name in (*ATTRIBUTES[:7], "var_", "n_samples_seen_"):
+        assert_allclose(getattr(ours, name), getattr(exact, name), atol=1e-9, err_msg=name)
+    assert_allclose(ours.transform(data), exact.transform(data), atol=1e-8)
+
+
+@given(st.sampled_from([(60, 8), (8, 60)]), st.sampled_from([np.array, scipy.sparse.csr_array]), st.sampled_from([0, 1e3]))
+def test_truncated_svd_agrees_with_arpack(shape, kind, mean):
+    data = kind(decaying(*shape) + mean)
+    ours, theirs = TruncatedSVD(3), sklearn.decomposition.TruncatedSVD(3, algorithm="arpack", random_state=0)
+    assert_allclose(scores := ours.fit_transform(data), theirs.fit_transform(data), atol=1e-6)
+    assert b"estimators" not in (pickled := pickle.dumps(ours))
+    for name in ATTRIBUTES[:4]:
+        assert_allclose(getattr(pickle.loads(pickled), name), getattr(theirs, name), atol=1e-7, err_msg=name)
+    assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-6)
+
+
+def test_an_estimator_of_a_model():
+    iris = pd.read_csv(IRIS)
+    data, model = iris.iloc[:, :4], pcakit.fit(IRIS, 2, scale="pareto", prepare="log,top:3", column_weights=[1, 2, 3, 4])
+    pipeline = make_pipeline(FrozenEstimator(PCA.from_model(model)), LogisticRegression()).fit(data[::2], iris.Species[::2])
+    assert_allclose(pipeline[0].transform(data), model.transform(data))
+    assert PCA.from_model(model).model_ is model
+    assert (pipeline[0].scale, pipeline[0].prepare) == ("pareto", ["log", "top:3"])
+    of_covariance = pcakit.fit_covariance(data.cov(), 2, mean=data.mean())
+    assert_allclose(PCA.from_model(of_covariance).transform(data), PCA(2).fit_transform(data), atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [30, 9000])
+@pytest.mark.parametrize("whiten", [False, True])
+def test_an_estimator_whose_attributes_were_set_by_hand(rows, whiten):
+    data, ours = decaying(rows, 4), PCA(whiten=whiten)
+    theirs = sklearn.decomposition.PCA(2, whiten=whiten).fit(data)
+    ours.components_, ours.mean_ = theirs.components_, theirs.mean_
+    if whiten:
+        with pytest.raises(pcakit.DataError, match="explained_variance_"):
+            ours.transform(data)
+        ours.explained_variance_ = theirs.explained_variance_
+    assert_allclose(scores := pickle.loads(pickle.dumps(ours)).transform(data), theirs.transform(data), atol=1e-12)
+    assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-12)
+    assert_allclose(ours.fit(2 * data).mean_, 2 * theirs.mean_)

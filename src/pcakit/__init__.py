@@ -22,7 +22,9 @@ from pcakit.stats.rotation import Rotation, rotate
 
 if TYPE_CHECKING:
     from pcakit import matlab, plot
+    from pcakit.estimators.incremental import IncrementalPCA
     from pcakit.estimators.pca import PCA
+    from pcakit.estimators.truncated import TruncatedSVD
     from pcakit.page import report
 
 __version__ = "0.1.0"
@@ -34,11 +36,13 @@ __all__ = [
     "Dataset",
     "Description",
     "FileError",
+    "IncrementalPCA",
     "MemoryBudgetError",
     "Model",
     "OptionError",
     "PCAError",
     "Rotation",
+    "TruncatedSVD",
     "check",
     "choose",
     "describe",
@@ -55,6 +59,7 @@ __all__ = [
 
 #: These stand on scikit-learn and matplotlib, which take a second to load.
 _LAZY = {"PCA": "estimators.pca", "report": "page"}
+_LAZY |= {"IncrementalPCA": "estimators.incremental", "TruncatedSVD": "estimators.truncated"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from pcakit.cli.session import Session
 from pcakit.cli.terminal import show, table, tell
 from pcakit.formats.dataset import Labels
 from pcakit.formats.writers.result import Result
-from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, write_table
+from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, check_list_column, write_table
 from pcakit.inputs.adapter import Input
 from pcakit.inputs.per_row import named_columns
 from pcakit.messages import counted
@@ -23,7 +23,7 @@ _LISTED = 20
 
 
 def transform(session: Session) -> None:
-    _apply(session, Transformer.scores)
+    _apply(session, Transformer.scores, getattr(session.options, "list_column", None))
 
 
 def reconstruct(session: Session) -> None:
@@ -92,14 +92,13 @@ def _marked(value: float, limit: float) -> str:
 
 
 def _open(session: Session, model: Model, aside: Sequence[str] = ()) -> Input:
-    columns, aside = model.columns, [*aside, *model.transformer.category_terms()]
-    known = {"expected": columns.column_names, "carried": columns.label_names, "categories": bool(columns.categories)}
-    reading = session.read_options(aside, **known)
+    reading = session.read_options([*aside, *model.transformer.category_terms()], **model.columns.reading)
     return model.transformer.open(session.open(reading), session.job)
 
 
-def _apply(session: Session, result_of: Callable[[Transformer, Input], Result]) -> None:
+def _apply(session: Session, result_of: Callable[[Transformer, Input], Result], list_column: str | None = None) -> None:
     options = session.options
+    check_list_column(options.output, list_column)
     session.check_outputs([(options.output, TABLE_WRITERS)], [options.model])
     model = load(options.model)
     opened = _open(session, model)
@@ -108,7 +107,7 @@ def _apply(session: Session, result_of: Callable[[Transformer, Input], Result]) 
         check_capacity(options.output, result.rows, len(result.header), session.job.budget)
     kept, fitted = checking.kept_share(model, opened), float(model.explained_variance_ratio.sum())
     if options.output:
-        write_table(options.output, result, session.job.budget)
+        write_table(options.output, result, session.job.budget, list_column)
     if options.json:
         show_json(summary.read_json(opened.dataset) | {"n_components": model.n_components, "variance_kept": kept})
         return

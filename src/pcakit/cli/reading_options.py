@@ -2,6 +2,7 @@
 
 import argparse
 import unicodedata
+from pathlib import Path
 
 from pcakit.formats.options import FLATTEN
 
@@ -9,6 +10,8 @@ from pcakit.formats.options import FLATTEN
 def add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading (COLUMNS are names or 1-based ranges, such as mass,3-11)").add_argument
     add("--variable", metavar="NAME", help="MATLAB variable, HDF5 dataset or sheet")
+    add("--layer", metavar="NAME", help="the layer of an .h5ad file, in place of X")
+    add("--samples", type=Path, metavar="FILE", help="a sample sheet, joined to the rows by their label")
     add("--columns", metavar="COLUMNS", help="analyse only these")
     add("--exclude", metavar="COLUMNS", help="leave these out")
     add("--labels", metavar="COLUMNS", help="keep these beside the rows, unanalysed")
@@ -25,6 +28,11 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="a budget, such as 2GB")
     add("--scheduler", metavar="ADDRESS", help="the workers of this Dask scheduler read the files")
     add("--json", action="store_true", help="print one JSON object in place of the summary")
+
+
+def add_list_column(parser: argparse.ArgumentParser) -> None:
+    """For the commands that write scores."""
+    parser.add_argument("--list-column", metavar="NAME", help="in Parquet, write the scores as one column of lists")
 
 
 def narrow(text: str) -> str:

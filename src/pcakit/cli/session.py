@@ -7,13 +7,15 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from pcakit.cli.terminal import ProgressBar
 from pcakit.errors import OptionError
 from pcakit.formats.dataset import Dataset
+from pcakit.formats.folders import files_of
 from pcakit.formats.options import ReadOptions, version_of
 from pcakit.formats.reader import read_files
-from pcakit.formats.writers.output import check_format, check_outputs
+from pcakit.formats.writers.output import check_folder, check_format, check_outputs
 from pcakit.inputs.adapter import Input
 from pcakit.inputs.matrices import in_model_order
 from pcakit.inputs.opening import open_input
@@ -27,7 +29,7 @@ class Session:
     options: argparse.Namespace
     job: Job
 
-    def read_options(self, aside: Sequence[str] = (), **more: Sequence[str] | bool | None) -> ReadOptions:
+    def read_options(self, aside: Sequence[str] = (), **more: Any) -> ReadOptions:
         given = {
             field.name: getattr(self.options, field.name) for field in fields(ReadOptions) if field.name in self.options
         }
@@ -40,7 +42,7 @@ class Session:
             return self.input_of(read_files(self.options.files, reading), reading.expected)
         from pcakit.inputs.lazy import worker_input
 
-        versions = [version_of(path) for path in self.options.files if path.is_file()]
+        versions = [version_of(path) for path in files_of(self.options.files) if path.is_file()]
         return worker_input(self.options.files, replace(reading, versions=versions), self.job)
 
     def input_of(self, dataset: Dataset, expected: Sequence[str] | None = None) -> Input:
@@ -50,11 +52,17 @@ class Session:
         self, outputs: Sequence[tuple[Path | None, Collection[str]]], also_read: Sequence[Path] = ()
     ) -> None:
         """Before the long work: each output that was asked for, with the extensions that it may have."""
-        paths = [path for path, _ in outputs if path is not None]
-        check_outputs(paths, [*self.options.files, *also_read])
+        inputs, sheet = files_of(self.options.files), [self.options.samples] * bool(self.options.samples)
+        are_shards = len(inputs) > 1 or inputs != self.options.files
+        files = []
         for path, suffixes in outputs:
-            if path is not None:
-                check_format(path, suffixes)
+            if path is not None and are_shards and not path.suffix and ".parquet" in suffixes:
+                check_folder(path)
+            elif path is not None:
+                files.append((path, suffixes))
+        check_outputs([path for path, _ in files], [*inputs, *sheet, *also_read])
+        for path, suffixes in files:
+            check_format(path, suffixes)
 
 
 @contextmanager

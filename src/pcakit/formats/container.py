@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from pcakit.errors import DataError, UndecidedError
-from pcakit.formats.dataset import Dataset, Labels, note
+from pcakit.formats.dataset import Dataset, Labels, note, unique_names
+from pcakit.formats.grid import Axis, Grid, described
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.streams import open_bytes
 from pcakit.formats.views import Selected, Transposed
@@ -53,9 +55,11 @@ class Probe:
 
     def __init__(self, path: Path) -> None:
         self.path, self.suffix = path, path.suffix.lower()
-        with open_bytes(path) as file:
-            #: The first bytes, unpacked if they are gzipped.
-            self.start = file.read(2**16).removeprefix(codecs.BOM_UTF8)
+        #: The first bytes, unpacked if they are gzipped. A folder has none.
+        self.start = b""
+        if not path.is_dir():
+            with open_bytes(path) as file:
+                self.start = file.read(2**16).removeprefix(codecs.BOM_UTF8)
 
     @cached_property
     def members(self) -> list[str]:
@@ -88,6 +92,8 @@ def array_variable(
     stored: Callable[[int, ReadOptions], Matrix],
     column_major: bool = False,
     kind: str | None = None,
+    axes: Sequence[Axis] = (),
+    notes: tuple[str, ...] = (),
 ) -> Variable:
     """A dense array. `stored(split, options)` is its storage as a row-major matrix, with `split` axes for the rows."""
     shape = tuple(map(int, shape))
@@ -99,7 +105,8 @@ def array_variable(
         )
 
     def open_flat(options: ReadOptions) -> Dataset:
-        split, notes = _split(shape, options.flatten)
+        grid = tuple(axes or map(Axis, shape))
+        split, said = split_axes(grid, options)
         if not column_major:
             matrix = stored(split, options)
         else:
@@ -107,7 +114,8 @@ def array_variable(
             for axis, sizes in enumerate((shape[:split], shape[split:])):
                 if sum(size > 1 for size in sizes) > 1:  # pixels go row by row, however they are stored
                     matrix = Selected(matrix, axis, np.arange(math.prod(sizes)).reshape(sizes, order="F").ravel())
-        return Dataset(matrix, notes=notes, image_shape=shape[1:] if notes and split == 1 else None)
+        dataset = Dataset(matrix, notes=(*notes, *said))
+        return with_axes(dataset, grid, split) if said or axes else dataset
 
     return Variable(name, shape, kind or dtype.newbyteorder("=").name, open_flat)
 
@@ -116,33 +124,45 @@ def folded(shape: Sequence[int], split: int) -> tuple[int, int]:
     return math.prod(shape[:split]), math.prod(shape[split:])
 
 
-def _split(shape: tuple[int, ...], flatten: str | None) -> tuple[int, tuple[str, ...]]:
-    """How many leading axes count the rows."""
-    long_axes = [axis for axis, size in enumerate(shape) if size != 1]
-    if len(shape) <= 2:
-        return min(len(shape), 1), ()
+def split_axes(grid: Grid, options: ReadOptions) -> tuple[int, tuple[str, ...]]:
+    """How many leading axes count the rows, and a note if that flattens the array."""
+    flatten, long_axes = options.flatten or options.layout.flatten, [i for i, axis in enumerate(grid) if axis.size != 1]
+    if len(grid) <= 2:
+        return min(len(grid), 1), ()
+    text = described(grid)
+    time = next((i for i, axis in enumerate(grid[:-1]) if axis.is_time and min([*long_axes, i]) == i), None)
+    if time is not None and options.flatten is None and flatten != "cube":
+        return time + 1, (f"The {text} array was read with a row for each time.",)
     if len(long_axes) <= 2 and flatten is None:
         return (long_axes[0] + 1 if long_axes else 1), ()
-    text = " × ".join(map(str, shape))
     if flatten is None:
         raise UndecidedError(
             f"The array is {text}. Say how to flatten it: {option('flatten', 'images')} makes a row of each of the "
-            f"{shape[0]:,} along the first axis; {option('flatten', 'cube')} makes a column of each of the "
-            f"{shape[-1]:,} along the last."
+            f"{grid[0].size:,} along the first axis; {option('flatten', 'cube')} makes a column of each of the "
+            f"{grid[-1].size:,} along the last."
         )
     if flatten == "images":
         return 1, (f"The {text} array was read as a stack of images, one in each row.",)
-    return len(shape) - 1, (f"The {text} array was read as a cube, with one pixel's spectrum in each row.",)
+    return len(grid) - 1, (f"The {text} array was read as a cube, with one pixel's spectrum in each row.",)
+
+
+def with_axes(dataset: Dataset, grid: Grid, split: int) -> Dataset:
+    """A flattened array that knows its axes. The coordinates of a lone axis name its rows or its columns."""
+    rows, columns = grid[:split], grid[split:]
+    labels = Labels.of({rows[0].name: rows[0].cells}) if len(rows) == 1 and rows[0].ticks else dataset.labels
+    names = unique_names(columns[0].ticks) if len(columns) == 1 and columns[0].ticks else dataset.feature_names
+    return replace(dataset, feature_names=names, labels=labels, grid=columns, row_grid=rows)
 
 
 def read_container(variables: Sequence[Variable], options: ReadOptions) -> Dataset:
     """The variable that was named or is the only matrix, with any vectors that were named as its labels."""
-    chosen = _choose(variables, options.variable)
+    chosen = chosen_variable(variables, options)
     if chosen.open is None:
         raise DataError(f"{chosen} is not a matrix of real numbers. {chosen.remedy}".strip())
     dataset = replace(chosen.open(options), variable=chosen.name or None)
-    if options.variable is None and len(variables) > 1:
+    if options.variable is None and len(variables) > 1 and chosen.name:
         why = "is the main one" if chosen.default else "is the only matrix"
+        why = "is the one that was fitted" if chosen.name == options.layout.variable else why
         remedy = f"{option('variable')} chooses another"
         said = note(f"Of the {len(variables):,} in the file, {chosen.name} {why}", remedy)
         dataset = replace(dataset, notes=(said, *dataset.notes))
@@ -150,24 +170,38 @@ def read_container(variables: Sequence[Variable], options: ReadOptions) -> Datas
 
 
 def sibling_labels(variables: Sequence[Variable], dataset: Dataset, options: ReadOptions) -> Labels:
-    """The vectors of the same file that were named as labels."""
-    columns = {}
-    for variable in variables:
-        known = (*dataset.labels.names, *(dataset.feature_names or ()))
-        if variable.name in options.wanted_labels and variable.name not in known:
-            if variable.open is None:
-                raise DataError(
-                    f"{variable} cannot label the rows. Save the labels as numbers, or as lines of a text file."
-                )
-            if math.prod(variable.shape) != dataset.shape[0]:
-                raise DataError(f"{variable} cannot label {dataset.shape[0]:,} rows: it needs one value for each.")
-            columns[variable.name] = np.asarray(variable.open(ReadOptions(budget=options.budget))).ravel()
+    """The vectors of the same file that were named as labels, and columns of its matrices, as in "plaintext:3"."""
+    by_name, columns, rows = {variable.name: variable for variable in variables}, {}, dataset.shape[0]
+    known = {*dataset.labels.names, *(dataset.feature_names or ())} if options.wanted_labels else set()
+    for term in (term for term in options.wanted_labels if isinstance(term, str) and term not in known):
+        match = None if term in by_name else re.fullmatch(r"(.+):(\d+)", term)
+        if (variable := by_name.get(match[1] if match else term)) is None:
+            continue
+        if variable.open is None:
+            raise DataError(
+                f"{variable} cannot label the rows. Save the labels as numbers, or as lines of a text file."
+            )
+        is_matrix = len(variable.shape) == 2 and variable.shape[0] == rows
+        if is_matrix and (match or variable.shape[1] > 1):
+            if not (match and 1 <= (number := int(match[2])) <= variable.shape[1]):
+                ends = (printable(f"{variable.name}:{end}") for end in (1, variable.shape[1]))
+                raise DataError(f"{variable} has several values for each row. Name a column: {' to '.join(ends)}.")
+            matrix = variable.open(ReadOptions(budget=options.budget)).matrix
+            columns[term] = np.asarray(Dataset(Selected(matrix, 1, np.array([number - 1])))).ravel()
+        elif math.prod(variable.shape) != rows:
+            raise DataError(f"{variable} cannot label {rows:,} rows: it needs one value for each.")
+        else:
+            columns[term] = np.asarray(variable.open(ReadOptions(budget=options.budget))).ravel()
     return Labels.of(columns)
 
 
-def _choose(variables: Sequence[Variable], name: str | None) -> Variable:
+def chosen_variable(variables: Sequence[Variable], options: ReadOptions) -> Variable:
+    name, fitted = options.variable, options.layout.variable
+    # Where an AnnData lacks the layer that was fitted, its X holds other numbers and will not do.
+    if name is None and fitted and any(v.name == fitted or (v.name == "X" and "/" in fitted) for v in variables):
+        name = fitted
     if name is not None:
-        for spelling in (name, name.strip("/"), name.strip("/").replace("/", ".")):
+        for spelling in (name, name.strip("/"), name.strip("/").replace("/", "."), f"layers/{name}"):
             if found := [variable for variable in variables if variable.name == spelling]:
                 return found[0]
         if [variable.name for variable in variables] == [""]:

@@ -12,7 +12,7 @@ from pcakit.messages import printable
 _PARSERS = (
     *("gzip", "json", "struct", "zipfile", "zlib", "xml."),
     *("h5py", "numpy.lib.format", "numpy.lib._format", "pyarrow", "scipy.io", "scipy.sparse"),
-    *("python_calamine", "pyo3_runtime"),
+    *("python_calamine", "pyo3_runtime", "PIL", "pyreadstat", "rdata", "safetensors", "xarray", "zarr"),
 )
 
 
@@ -42,7 +42,7 @@ def reading(path: Path, faults: tuple[type[Exception], ...] = ()) -> Iterator[No
 
 
 def validating(path: Path) -> AbstractContextManager[None]:
-    """`reading`, for a file of pcakit's own, in which any entry that is absent or of the wrong type is damage."""
+    """`reading`, for a part of a file in which any entry that is absent or of the wrong type is damage."""
     return reading(path, (LookupError, TypeError, ValueError, AttributeError))
 
 

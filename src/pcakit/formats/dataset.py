@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pcakit.errors import DataError
+from pcakit.formats.grid import Grid, Layout, shape_of
 from pcakit.formats.options import Selection, positions, terms
 from pcakit.formats.views import Rectangle, dense
 from pcakit.messages import counted, listing, printable
@@ -115,8 +116,15 @@ class Dataset:
     variable: str | None = None
     #: Each row's 1-based number in the file, where only some rows were chosen.
     row_numbers: np.ndarray | None = None
-    #: The height and width of a row, where rows are flattened images.
-    image_shape: tuple[int, ...] | None = None
+    #: The axes that the columns lie on, and those of the rows, where an array was flattened or has named axes.
+    grid: Grid = ()
+    row_grid: Grid = ()
+    #: Whether each column is analysed unless the user chooses, and the note that says so.
+    usual_columns: tuple[np.ndarray, str] | None = None
+    #: Where files were stacked: each one's name within their common folder, and how many rows it has.
+    shards: tuple[tuple[Path, int], ...] = ()
+    #: The path of the sample sheet that was joined to it.
+    sheet: Path | None = None
     #: All the columns there were, by which labels can be asked for by number.
     file_columns: tuple[str, ...] = ()
     #: Rows of words below the header, which label the observations once the table is transposed.
@@ -133,6 +141,20 @@ class Dataset:
     @property
     def dtype(self) -> np.dtype:
         return self.matrix.dtype
+
+    @property
+    def image_shape(self) -> tuple[int, ...] | None:
+        """The height and width of a row, where rows are flattened images."""
+        return shape_of(self.grid) if len(self.grid) > 1 else None
+
+    def layout(self, is_labelled: bool) -> Layout | None:
+        """None for a plain matrix."""
+        is_layer = self.is_single_cell and "/" in (self.variable or "")
+        if not (self.grid or self.row_grid or is_layer):
+            return None
+        flatten = "images" if len(self.grid) > 1 else "cube" if len(self.row_grid) > 1 else None
+        is_field = any(axis.name for axis in self.grid)
+        return Layout(self.grid, flatten, self.variable if is_layer or is_field else None, is_labelled)
 
     def label_names(self, selection: Selection | None) -> list[str]:
         """Of labels that are given by name, or by their columns' numbers in the file."""

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pcakit.errors import DataError, OptionError
+from pcakit.formats.grid import Layout
 from pcakit.kernels.memory import Budget
 from pcakit.messages import listing, option
 from pcakit.passes.source import Progress
@@ -37,6 +39,9 @@ class ReadOptions:
     """`pcakit.read` describes these."""
 
     variable: str | None = None
+    layer: str | None = None
+    #: A path, or the sheet's `Labels`.
+    samples: Any = None
     columns: Selection | None = None
     exclude: Selection | None = None
     labels: Selection | None = None
@@ -51,6 +56,8 @@ class ReadOptions:
     encoding: str | None = None
     #: A model's columns. A table that has them all is read for those alone.
     expected: Sequence[str] | None = None
+    #: How a model's data became a matrix. It holds wherever the user says nothing else.
+    layout: Layout = field(default_factory=Layout)
     #: The labels of a model's rows. A table that has them keeps them as labels, though they may hold numbers.
     carried: Sequence[str] = ()
     #: A column that is wanted for display: it is kept as a label unless it is analysed.
@@ -67,6 +74,10 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "for_model", self.for_model or bool(self.expected))
+        if self.layer is not None:
+            if self.variable not in (None, f"layers/{self.layer}"):
+                raise OptionError(f"Give {option('layer')} or {option('variable')}, not both.")
+            object.__setattr__(self, "variable", f"layers/{self.layer}")
         for name in (*_OF_COLUMNS, "rows"):
             if not isinstance(selection := getattr(self, name), str | None):
                 object.__setattr__(self, name, terms(selection))

@@ -121,6 +121,15 @@ class Spool:
                 "Free some space there, or set TMPDIR to another folder."
             ) from None
 
+    def moved(self, values: np.ndarray) -> Matrix:
+        """These numbers, after the others in the temporary file. Many matrices can share one file in this way."""
+        start, self._most = self.size, 0
+        self.append(values)
+        assert self._file is not None
+        matrix = RawMatrix(self._file, start, (values.shape[0], values.shape[1]), values.dtype)
+        weakref.finalize(matrix, lambda _: None, self)  # which keeps the file open for as long as the matrix lives
+        return matrix
+
     def matrix(
         self, shape: tuple[int, int], stored: np.dtype, dtype: np.dtype | None = None, column_major: bool = False
     ) -> Matrix:

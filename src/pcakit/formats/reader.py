@@ -3,16 +3,21 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 from pcakit.errors import DataError, FileError, OptionError
 from pcakit.formats.container import Format, Probe, Variable, read_container, sibling_labels
 from pcakit.formats.damage import Watched, changed, reading
-from pcakit.formats.dataset import Dataset, Note
+from pcakit.formats.dataset import Dataset, Labels, Note
 from pcakit.formats.doubts import refuse_doubtful
-from pcakit.formats.options import ReadOptions, version_of
-from pcakit.formats.selection import stacked, transposed, with_columns, with_rows, without_empty_columns
+from pcakit.formats.folders import files_of, partition_of, relative_names
+from pcakit.formats.options import ReadOptions, terms, version_of
+from pcakit.formats.raw import Spool, resident_bytes
+from pcakit.formats.samples import with_sheet, without_sheet
+from pcakit.formats.selection import on_grid, stacked, transposed, with_columns, with_rows, without_empty_columns
 from pcakit.formats.streams import is_gzipped, seekable
 from pcakit.formats.unread import refuse_unread
 from pcakit.passes.matrix import ArrayMatrix
@@ -23,16 +28,27 @@ PathLike = str | os.PathLike[str]
 @cache
 def formats() -> tuple[Format, ...]:
     """The first that recognises a file reads it. Text, the last, takes what is left."""
-    from pcakit.formats.arrays import hdf5, mat5, matrix_market, npy, octave, trs
-    from pcakit.formats.tables import feather, json_lines, parquet, text, workbook
+    from pcakit.formats.arrays import hdf5, images, labelled, mat5, matrix_market, npy, octave, safetensors, trs
+    from pcakit.formats.tables import arff, feather, json_lines, packages, parquet, r_data, text, workbook
 
     return (
+        labelled.ZARR,
         npy.NPY,
         hdf5.HDF5,
+        labelled.CLASSIC_NETCDF,
         octave.OCTAVE,
         matrix_market.MATRIX_MARKET,
         parquet.PARQUET,
         feather.FEATHER,
+        feather.ARROW_STREAM,
+        safetensors.SAFETENSORS,
+        images.IMAGE,
+        packages.SPSS,
+        packages.STATA,
+        packages.SAS,
+        packages.SAS_TRANSPORT,
+        r_data.R_DATA,
+        arff.ARFF,
         workbook.WORKBOOK,
         npy.NPZ,
         mat5.MAT4,
@@ -44,57 +60,106 @@ def formats() -> tuple[Format, ...]:
 
 
 def read_files(paths: Sequence[PathLike], options: ReadOptions) -> Dataset:
+    """Files, folders and wildcards, stacked by rows."""
     if not paths:
         raise OptionError("No file was given.")
-    parts = [_read_one(Path(path), options) for path in paths]
-    for part, version in zip(parts, options.versions, strict=False):
-        with reading(part.paths[0]):
-            if version_of(part.paths[0]) != version:
+    files = files_of([Path(path) for path in paths])
+    names, sheet = relative_names(files), read_sheet(options)
+    partitions = [partition_of(name) for name in names]
+    # These label the rows though no file has them.
+    outside = Labels(tuple(dict.fromkeys([*sheet.names, *(key for keys in partitions for key in keys)])))
+    own = without_sheet(options, outside) if outside else options
+    parts = _read_all(files, partitions, own)
+    for file, version in zip(files, options.versions, strict=False):
+        with reading(file):
+            if version_of(file) != version:
                 raise changed()
-    dataset = without_empty_columns(stacked(parts, options), options)
-    refuse_doubtful(dataset, parts, options)
+    dataset = without_empty_columns(stacked(parts, own), own)
+    if len(parts) == len(files) and (len(files) > 1 or files[0] != Path(paths[0])):
+        dataset = replace(dataset, shards=tuple((name, part.shape[0]) for name, part in zip(names, parts, strict=True)))
+    if outside and (both := [term for term in terms(options.labels) if term in (dataset.feature_names or ())]):
+        dataset = with_columns(dataset, ReadOptions(labels=both))
+    refuse_doubtful(dataset, parts, own)
     with reading(dataset.paths[0]):
-        dataset = with_rows(dataset, options)
+        dataset = with_rows(dataset, own)
+        if sheet:
+            path = None if isinstance(options.samples, Labels) else Path(options.samples)
+            dataset = replace(with_sheet(dataset, sheet, dataset.labels), sheet=path)
     return replace(
         dataset, notes=tuple(sorted(dataset.notes, key=lambda note: isinstance(note, Note) and note.routine))
     )
 
 
+def read_sheet(options: ReadOptions) -> Labels:
+    """Every column of the sample sheet, if there is one."""
+    if options.samples is None or isinstance(options.samples, Labels):
+        return options.samples or Labels()
+    return _read_one(Path(options.samples), ReadOptions(labels="1-", categories=True, budget=options.budget)).labels
+
+
+def _read_all(files: list[Path], partitions: list[dict[str, Any]], options: ReadOptions) -> list[Dataset]:
+    from pcakit.formats.arrays.images import IMAGE, image_variable
+
+    if len(files) > 1 and files[0].is_file():
+        with reading(files[0]):
+            are_images = IMAGE.recognises(Probe(files[0]))
+        if are_images:
+            return [replace(_chosen([image_variable(files)], options), paths=tuple(files))]
+    parts, held, spool = [], 0, Spool(options.budget)
+    for file, partition in zip(files, partitions, strict=True):
+        part = _read_one(file, options)
+        if part.matrix.in_memory and part.matrix.nonzeros is None and len(files) > 1:
+            # Each file may fit the budget where all together do not.
+            held += part.shape[0] * part.shape[1] * part.dtype.itemsize
+            if held > resident_bytes(options.budget) and 0 not in part.shape:
+                part = replace(part, matrix=spool.moved(part.load()))
+        if keys := tuple(key for key in partition if key not in part.file_columns):
+            cells = partial(repeat, tuple(partition[key] for key in keys), part.shape[0])
+            part = replace(part, labels=part.labels.beside(Labels(keys, cells)))
+        parts.append(part)
+    return parts
+
+
 def list_variables(path: PathLike, options: ReadOptions) -> list[Variable]:
     """What a file holds. The one table or array of a plain file has no name."""
-    path = Path(path)
+    path = files_of([Path(path)])[0]
     with reading(path):
-        return _format(path).variables(path, replace(options, variable=None)) if path.is_file() else []
+        is_stored = path.is_file() or path.is_dir()
+        return _format(path).variables(path, replace(options, variable=None, layer=None)) if is_stored else []
 
 
 def _read_one(path: Path, options: ReadOptions) -> Dataset:
     with reading(path), seekable(path) as file, Watched(path).reading():
         kind = _format(file)
-        variables = kind.variables(file, options)
-        dataset = read_container(variables, options)
-        if dataset.dtype.kind not in "biuf":
-            raise DataError(f"It holds {dataset.dtype} values. Save their real part or their magnitude.")
-        if options.transpose:
-            header = dataset.file_columns
-            dataset = transposed(without_empty_columns(dataset, options))
-            options = options.without_names(header, dataset.feature_names or ())
-        # A table has chosen its own columns, so that words in the others do no harm. Transposed, those are rows.
-        if options.transpose or not dataset.is_table:
-            dataset = replace(dataset, labels=dataset.labels.beside(sibling_labels(variables, dataset, options)))
-            dataset = with_columns(dataset, options)
+        dataset = _chosen(kind.variables(file, options), options)
         if file != path and not kind.is_text:
             dataset = _detached(dataset, options)
         return replace(dataset, paths=(path,))
 
 
+def _chosen(variables: list[Variable], options: ReadOptions) -> Dataset:
+    dataset = read_container(variables, options)
+    if dataset.dtype.kind not in "biuf":
+        raise DataError(f"It holds {dataset.dtype} values. Save their real part or their magnitude.")
+    if options.transpose:
+        header = dataset.file_columns
+        dataset = transposed(without_empty_columns(dataset, options))
+        options = options.without_names(header, dataset.feature_names or ())
+    # A table has chosen its own columns, so that words in the others do no harm. Transposed, those are rows.
+    if options.transpose or not dataset.is_table:
+        dataset = replace(dataset, labels=dataset.labels.beside(sibling_labels(variables, dataset, options)))
+        dataset = with_columns(on_grid(dataset, options.layout.grid), options)
+    return dataset
+
+
 def _format(path: Path) -> Format:
     probe = Probe(path)
-    if not probe.start:
+    if not (probe.start or path.is_dir()):
         raise FileError("It is empty.")
     kind = next(kind for kind in formats() if kind.recognises(probe))
     if kind is formats()[-1]:
         refuse_unread(probe)
-    if not kind.is_text and is_gzipped(path):
+    if not kind.is_text and path.is_file() and is_gzipped(path):
         raise FileError("Only text can be read gzipped. Unpack it first.")
     return kind
 

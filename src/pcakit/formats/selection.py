@@ -10,7 +10,9 @@ import numpy as np
 
 from pcakit.errors import DataError
 from pcakit.formats.cells import either_number
+from pcakit.formats.damage import reading
 from pcakit.formats.dataset import VARIETY_ROWS, Dataset, Labels, note, unique_names
+from pcakit.formats.grid import Axis, Grid, described, shape_of
 from pcakit.formats.options import ReadOptions, positions, terms
 from pcakit.formats.views import Selected, Stacked, Transposed
 from pcakit.messages import listing, option, printable
@@ -35,7 +37,9 @@ def transposed(dataset: Dataset) -> Dataset:
         feature_names=names,
         labels=labels,
         notes=notes,
-        image_shape=None,
+        grid=dataset.row_grid,
+        row_grid=dataset.grid,
+        usual_columns=None,
         file_columns=(),
     )
 
@@ -44,17 +48,21 @@ def with_columns(dataset: Dataset, options: ReadOptions) -> Dataset:
     """The chosen columns of a matrix. Those named as labels are read at once and set aside."""
     names, width = dataset.feature_names, dataset.shape[1]
     new_labels = [term for term in terms(options.labels, names or ()) if term not in dataset.labels.names]
-    if options.columns is None and options.exclude is None and not new_labels:
+    usual = dataset.usual_columns if options.columns is None and not options.for_model else None
+    if options.columns is None and options.exclude is None and not new_labels and not usual:
         return dataset
     aside = positions(new_labels, width, names, "column")
     kept = np.arange(width) if options.columns is None else positions(options.columns, width, names, "column")
+    kept = kept[usual[0]] if usual else kept
     kept = kept[~np.isin(kept, np.concatenate([aside, positions(options.exclude, width, names, "column")]))]
     if not len(kept):
         raise DataError(f"No column is left. Check {option('columns')} and {option('exclude')} for a mistake.")
     values = np.asarray(Dataset(Selected(dataset.matrix, 1, aside))).T if len(aside) else ()
     all_names = names or tuple(f"column {i + 1}" for i in range(width))
     labels = dataset.labels.beside(Labels.of({all_names[i]: column for i, column in zip(aside, values, strict=True)}))
-    notes = (*dataset.notes, f"{len(kept):,} of its {width:,} columns were chosen.")
+    notes = (*dataset.notes, *(usual[1:] if usual else ()))
+    if not usual or len(kept) < usual[0].sum():
+        notes += (f"{len(kept):,} of its {width:,} columns were chosen.",)
     return replace(in_order(dataset, kept), labels=labels, notes=notes, file_columns=all_names)
 
 
@@ -78,7 +86,44 @@ def without_empty_columns(dataset: Dataset, options: ReadOptions) -> Dataset:
 
 def in_order(dataset: Dataset, columns: np.ndarray) -> Dataset:
     names = dataset.feature_names and tuple(dataset.feature_names[i] for i in columns)
-    return replace(dataset, matrix=Selected(dataset.matrix, 1, columns), feature_names=names, image_shape=None)
+    matrix = Selected(dataset.matrix, 1, columns)
+    grid = dataset.grid if np.array_equal(columns, np.arange(dataset.shape[1])) else ()
+    return replace(dataset, matrix=matrix, feature_names=names, grid=grid, usual_columns=None)
+
+
+def on_grid(dataset: Dataset, grid: Grid) -> Dataset:
+    """With its cells in the order of a model's `grid`, or the first file's. Axes go by name and coordinates."""
+    own = dataset.grid
+    if len(own) < 2 or len(grid) < 2 or own == grid:
+        return dataset
+    order = [place for place, axis in enumerate(own) if axis.size > 1]
+    wanted, names = [axis for axis in grid if axis.size > 1], {own[place].name: place for place in order}
+    if len(names) == len(order) and names.keys() == {axis.name for axis in wanted}:
+        order = [names[axis.name] for axis in wanted]
+    if shape_of([own[place] for place in order]) != shape_of(wanted):
+        raise DataError(f"Its rows are {described(own)}, but must be {described(grid)}. Bring them to that grid.")
+    cells = np.arange(dataset.shape[1]).reshape(shape_of(own))
+    for place, axis in zip(order, wanted, strict=True):
+        cells = cells.take(_places(axis, own[place]), place)
+    cells = cells.transpose(*order, *(place for place in range(len(own)) if place not in order)).ravel()
+    return replace(dataset if (np.diff(cells) == 1).all() else in_order(dataset, cells), grid=grid)
+
+
+def _places(wanted: Axis, own: Axis) -> np.ndarray:
+    """Where each of the wanted coordinates is, as when latitudes run the other way."""
+    if not (wanted.ticks and own.ticks):
+        return np.arange(own.size)
+    theirs, ours = wanted.coordinates, own.coordinates
+    places = np.argsort(ours, kind="stable")[np.argsort(np.argsort(theirs, kind="stable"))]
+    are_numbers = theirs.dtype.kind in "iuf" and ours.dtype.kind in "iuf"
+    # One file may hold them as float32, and the other as float64.
+    equal = np.isclose(ours[places], theirs, 2e-7, 1e-6 * np.ptp(theirs)) if are_numbers else ours[places] == theirs
+    if not equal.all():
+        raise DataError(
+            f"Its {printable(own.name)} is {listing(own.ticks, 3)}, but must be {listing(wanted.ticks, 3)}. "
+            "Bring it to that grid."
+        )
+    return places
 
 
 def spelled_as(dataset: Dataset, names: Sequence[str]) -> Dataset:
@@ -115,10 +160,13 @@ def with_rows(dataset: Dataset, options: ReadOptions) -> Dataset:
 
 
 def only_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
+    counts = np.diff(np.searchsorted(kept, np.cumsum([0, *(rows for _, rows in dataset.shards)]))).tolist()
     return replace(
         dataset,
+        shards=tuple((name, count) for (name, _), count in zip(dataset.shards, counts, strict=True)),
         matrix=Selected(dataset.matrix, 0, kept),
         labels=dataset.labels.taken(kept),
+        row_grid=(),
         row_numbers=kept + 1 if dataset.row_numbers is None else dataset.row_numbers[kept],
         notes=(*dataset.notes, f"{len(kept):,} of its {dataset.shape[0]:,} rows were chosen."),
     )
@@ -146,6 +194,7 @@ def stacked(datasets: Sequence[Dataset], options: ReadOptions) -> Dataset:
         matrix=Stacked([part.matrix for part in parts]),
         feature_names=names,
         labels=Labels.stacked(labels),
+        row_grid=(),
         notes=tuple(dict.fromkeys(notes)),
         paths=tuple(path for dataset in datasets for path in dataset.paths),
     )
@@ -189,5 +238,6 @@ def _aligned(dataset: Dataset, first: Dataset, names: tuple[str, ...] | None) ->
     if dataset.shape[1] != first.shape[1]:
         raise DataError(f"{both}: it has {dataset.shape[1]:,} columns, not {first.shape[1]:,}.")
     if not own or not names or own == names:
-        return dataset
+        with reading(dataset.paths[0]):
+            return on_grid(dataset, first.grid)
     return in_order(dataset, positions(names, len(own), own, "column"))

@@ -10,6 +10,7 @@ import numpy as np
 
 from pcakit.errors import DataError
 from pcakit.formats.dataset import VARIETY_ROWS, Dataset, Labels
+from pcakit.formats.grid import Grid, shape_of
 from pcakit.formats.options import ReadOptions
 from pcakit.kernels.host import Array
 from pcakit.messages import listing
@@ -78,6 +79,10 @@ class Input:
         """A table with a row for each of the input's, as the input's kind."""
         return self.adapter.rows_like(self, values, columns)
 
+    def data_like(self, values: Array, columns: Sequence[str] | None, grid: Grid) -> Data:
+        """The same for rebuilt rows, whose columns lie on `grid`, if there is one."""
+        return self.adapter.data_like(self, values, columns, grid)
+
     def table_like(self, values: np.ndarray, columns: Sequence[str], title: str, names: Sequence[str]) -> Data:
         """A table whose rows are not the input's but have these `names`, as the input's kind."""
         return self.adapter.table_like(self, values, columns, title, names)
@@ -100,6 +105,10 @@ class Adapter:
 
     #: Whether results are computed only when they are asked for, through `lazily`.
     is_lazy = False
+    #: Whether its data are xarray's.
+    is_labelled = False
+    #: The options of `read` that it handles, beside those that any input takes.
+    options: tuple[str, ...] = ()
 
     def open(self, data: Data, options: ReadOptions, job: Job) -> Input:
         """With the columns that `options` choose, in the order of `options.expected` where they have names."""
@@ -122,6 +131,10 @@ class Adapter:
 
     def rows_like(self, opened: Input, values: Array, columns: Sequence[str] | None) -> Data:
         return values
+
+    def data_like(self, opened: Input, values: Array, columns: Sequence[str] | None, grid: Grid) -> Data:
+        rows, result = shape_of(opened.dataset.row_grid) or (len(values),), self.rows_like(opened, values, columns)
+        return result.reshape(*rows, *shape_of(grid) or (-1,)) if result is values else result
 
     def vector_like(self, opened: Input, values: np.ndarray, name: str) -> Data:
         return values

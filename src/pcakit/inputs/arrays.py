@@ -43,8 +43,8 @@ def refuse_other_objects(data: object) -> None:
             data = data[0] if len(data) else ()
         elif not (np.isscalar(data) or is_sparse(data) or any(hasattr(data, name) for name in _ARRAY_PROTOCOLS)):
             raise DataError(
-                f"An object of type {type(data).__name__} is not a matrix. Pass an array, a dataframe, a sparse matrix, "
-                "a tensor, a Dask collection or a path. For batches, there is PCA.partial_fit."
+                f"An object of type {type(data).__name__} is not a matrix. Pass an array, a dataframe, a sparse "
+                "matrix, a tensor, a Dask collection or a path. For batches, there is PCA.partial_fit."
             )
 
 
@@ -65,6 +65,13 @@ def as_array(data: Data) -> Array:
         raise DataError(f"The data must be rows of real numbers, all of one length ({error}).") from None
     check_layout(array.shape, array.dtype)
     return array
+
+
+def stacked(images: Sequence[Any]) -> np.ndarray:
+    try:
+        return np.asarray(images)
+    except ValueError:
+        raise DataError("The images must all have one size.") from None
 
 
 def unmasked(data: Any) -> Any:

@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow tables, in and out."""
 
 from collections.abc import Iterator, Sequence
+from numbers import Real
 from typing import Any
 
 import narwhals as nw
@@ -9,8 +10,10 @@ import numpy as np
 from pcakit.errors import DataError
 from pcakit.formats.dataset import Dataset, Labels
 from pcakit.formats.options import ReadOptions
+from pcakit.formats.tables.arrow import numbers_of
 from pcakit.formats.tables.roles import assign_roles
 from pcakit.formats.tables.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
+from pcakit.formats.views import joined
 from pcakit.inputs import arrays
 from pcakit.inputs.adapter import Adapter, Data, Input
 from pcakit.inputs.matrices import chooses_columns, in_model_order, source_of
@@ -39,7 +42,7 @@ class _ColumnsMatrix(Matrix):
 
 class Frames(Adapter):
     def open(self, data: Data, options: ReadOptions, job: Job) -> Input:
-        if type(data).__name__ == "RecordBatch":
+        if type(data).__name__ in ("RecordBatch", "RecordBatchReader"):
             import pyarrow as pa
 
             data = pa.table(data)
@@ -57,10 +60,7 @@ class Frames(Adapter):
 
     def index_labels(self, opened: Input) -> Labels:
         """A pandas index that says more than the row's position."""
-        index = self.index(opened)
-        if index is None or (index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))):
-            return Labels()
-        return Labels((str(index.name or "index"),), lambda: ((str(label),) for label in index))
+        return _index_labels(self.index(opened))
 
     def rows_like(self, opened: Input, values: Array, columns: Sequence[str] | None) -> Data:
         frame = opened.original
@@ -85,6 +85,8 @@ class Frames(Adapter):
         """Columns of whole numbers without gaps stay as they are, with their type and all their digits."""
         table = nw.from_native(opened.original, eager_only=True)
         own = {str(name): name for name in _column_names(opened.original)}
+        if not own.keys() >= set(opened.dataset.feature_names or ()):  # lists, which now have a column for each place
+            return self.rows_like(opened, values, opened.dataset.feature_names)
         backend, types = nw.get_native_namespace(table), table.schema
         columns = [
             nw.new_series(name, column, backend=backend)
@@ -95,6 +97,19 @@ class Frames(Adapter):
 
 
 ADAPTER = Frames()
+
+
+def as_labels(frame: Data) -> Labels:
+    """Its index and all its columns."""
+    columns = nw.from_native(frame, eager_only=True).iter_columns()
+    cells = Labels.of({str(column.name): _label_cells(column) for column in columns})
+    return _index_labels(frame.index if _is_pandas(frame) else None).beside(cells)
+
+
+def _index_labels(index: Any) -> Labels:
+    if index is None or (index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index)))):
+        return Labels()
+    return Labels((str(index.name or "index"),), lambda: ((str(label),) for label in index))
 
 
 def _is_pandas(frame: Data) -> bool:
@@ -112,7 +127,7 @@ def _built(frame: Data, columns: dict[str, Any]) -> Data:
 
 
 def frame_dataset(frame: Data, options: ReadOptions) -> Dataset:
-    """Numeric and Boolean columns are data; text, categories and dates are labels."""
+    """Numbers and Booleans are data, unless there are lists of numbers; text, categories and dates are labels."""
     own_names = _column_names(frame)
     names = [str(name) for name in own_names]
     if len(set(names)) < len(names):
@@ -126,17 +141,20 @@ def frame_dataset(frame: Data, options: ReadOptions) -> Dataset:
         return Dataset(ArrayMatrix(frame.to_numpy()), tuple(names) if named else None)
 
     series = list(nw.from_native(frame, eager_only=True).iter_columns())
-    needed = set(options.expected or names)
-    for column in series:
-        if column.dtype in (nw.List, nw.Array, nw.Struct) and column.name in needed:
-            raise DataError(f"Column {column.name!r} holds lists. Pass them as a 2-D array, or leave the column out.")
-    roles = assign_roles(names if named else None, list(map(_holds_numbers, series)), options, index_is_label=False)
+    lists = {i for i, column in enumerate(series) if _holds_lists(column)}
+    numeric = [i in lists or _holds_numbers(column) for i, column in enumerate(series)]
+    roles = assign_roles(names if named else None, numeric, options, index_is_label=False, lists=lists)
 
     def label_rows() -> Iterator[Sequence[Any]]:
         return zip(*(_label_cells(series[i]) for i in roles.labels), strict=True)
 
     if not roles.data:
         return roles.dataset(ArrayMatrix(np.empty((len(frame), 0))), Labels(roles.label_names, label_rows))
+    if not lists.isdisjoint(roles.data):
+        blocks = {i: _embedding(series[i]) if i in lists else _numbers(series[i])[:, None] for i in roles.data}
+        widths = {i: blocks[i].shape[1] for i in lists.intersection(blocks)}
+        whole = ArrayMatrix(joined(list(blocks.values()), 1))
+        return roles.dataset(whole, Labels(roles.label_names, label_rows), lists=widths)
     matrix = _ColumnsMatrix(columns := [_numbers(series[i]) for i in roles.data])
     if matrix.dtype.kind == "f":
         for i, column in zip(roles.data, columns, strict=True):
@@ -157,6 +175,24 @@ def _is_one_array(frame: Data) -> bool:
     rows = frame if frame.size < _FEW_CELLS else frame.iloc[:1]
     values = rows.to_numpy()
     return values.dtype.kind in "biuf" and np.may_share_memory(values, rows.to_numpy())
+
+
+def _holds_lists(series: Any) -> bool:
+    """Whether its first cell is a list or a vector of numbers."""
+    if series.dtype not in (nw.List, nw.Array, nw.Object):
+        return False
+    first = next(iter(series.head(SAMPLE_ROWS).drop_nulls().head(1).to_list()), None)
+    return isinstance(first, list | tuple | np.ndarray) and len(first) > 0 and isinstance(first[0], Real)
+
+
+def _embedding(series: Any) -> np.ndarray:
+    import pyarrow as pa
+
+    try:
+        array = series.to_arrow()
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise DataError(f"Column {series.name!r} must hold a list of numbers in each row ({error}).") from None
+    return numbers_of(array, str(series.name), len(array.drop_null()[0] if array.null_count else array[0]))
 
 
 def _holds_numbers(series: Any) -> bool:

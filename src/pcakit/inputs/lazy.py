@@ -5,6 +5,7 @@ come in the same order every time. After a shuffle or a merge they do not, and s
 other is checked, at a few rows of each partition, whenever it is computed.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -67,6 +68,8 @@ class Lazy(Adapter):
         if 0 in head.shape:
             raise DataError("The dataframe has no columns.")
         own_names = {str(name): name for name in frame.columns}
+        if not own_names.keys() >= set(head.feature_names or ()):
+            raise DataError("A Dask frame's lists cannot be analysed. Pass its Parquet files, or a Dask array.")
         columns = [own_names[name] for name in head.feature_names] if head.feature_names else list(frame.columns)
         marked = columns[:_MARKED_COLUMNS]
 
@@ -115,6 +118,8 @@ class Lazy(Adapter):
                 row[name] = np.array([number]).astype(getattr(row[name].dtype, "numpy_dtype", row[name].dtype))
             meta = apply(row.assign(**example.levels)).iloc[:0]
             return data.map_partitions(partial(_on_rows, apply, meta), meta=meta)
+        if data.ndim > 2 and example.width in (math.prod(data.shape[1:]), data.shape[-1]):  # images, or a cube
+            data = data.reshape(math.prod(data.shape) // example.width, example.width)
         if data.shape[1:] != (example.width,):
             raise DataError(
                 f"The array's shape is {data.shape}, but the model needs {counted(example.width, 'column')}."

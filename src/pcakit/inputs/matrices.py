@@ -23,7 +23,7 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype) -> None:
         remedy = (
             "Reshape your data with .reshape(-1, 1) for one column or .reshape(1, -1) for one row."
             if len(shape) < 2
-            else "Make a row of each observation, as with .reshape(len(data), -1)."
+            else "Say how to flatten them, with flatten='images' or flatten='cube', or .reshape(len(data), -1) them."
         )
         raise DataError(f"The data must be a 2-D matrix, but their shape is {tuple(shape)}. {remedy}")
     if dtype.kind == "c":

@@ -2,16 +2,23 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 from pcakit.errors import OptionError
+from pcakit.formats.container import folded, split_axes, with_axes
+from pcakit.formats.grid import Axis
 from pcakit.formats.options import ReadOptions
+from pcakit.formats.reader import read_sheet
+from pcakit.formats.samples import with_sheet, without_sheet
+from pcakit.formats.selection import on_grid
 from pcakit.inputs import arrays
 from pcakit.inputs.adapter import Adapter, Data, Input
 from pcakit.inputs.devices import through
-from pcakit.inputs.reading import paths_in, read
+from pcakit.inputs.matrices import chooses_columns
+from pcakit.inputs.reading import paths_in, read, sheet_of
 from pcakit.messages import listing
 from pcakit.passes.source import Job
 
@@ -25,10 +32,12 @@ ADAPTERS = {
     "torch": "tensors",
     "cupy": "tensors",
     "dask": "lazy",
+    "anndata": "annotated",
+    "xarray": "labelled",
     "pcakit": "files",
 }
 #: The options of `read` that any input takes.
-_SELECTIONS = ("columns", "exclude", "labels")
+_FOR_ANY_INPUT = ("columns", "exclude", "labels", "flatten", "samples")
 _NO_OPTIONS = ReadOptions()
 
 
@@ -38,7 +47,9 @@ def adapter_for(data: Data) -> Adapter:
 
 @cache
 def _adapter_of(own: type) -> Adapter | None:
-    packages = (kind.__module__.partition(".")[0] for kind in own.__mro__)
+    # A view of an AnnData's matrix is of a class of that package, though it is an array.
+    kinds = (kind for kind in own.__mro__ if not kind.__module__.endswith("anndata._core.views"))
+    packages = (kind.__module__.partition(".")[0] for kind in kinds)
     return next((_named(ADAPTERS[package]) for package in packages if package in ADAPTERS), None)
 
 
@@ -59,18 +70,41 @@ def open_input(
     if isinstance(data, Input):
         return data
     adapter, options = adapter_for(data), _NO_OPTIONS
-    if reading or aside or adapter is not arrays.ADAPTER:
-        _check_reading(reading or {}, data)
-        options = ReadOptions(**known, **(reading or {}), budget=job.budget, progress=job.progress).also_labelled(aside)
-    opened = adapter.open(data, options, job)
+    if reading or aside or adapter is not arrays.ADAPTER or "layout" in known:
+        reading = _checked_reading(reading or {}, data, adapter)
+        options = ReadOptions(**known, **reading, budget=job.budget, progress=job.progress).also_labelled(aside)
+    if options.samples is None or paths_in(data):
+        opened = _flattened(adapter, data, options, job)
+    else:
+        sheet = read_sheet(options)
+        opened = _flattened(adapter, data, without_sheet(options, sheet, adapter.column_names(data)), job)
+        opened = replace(opened, dataset=with_sheet(opened.dataset, sheet, opened.row_labels))
     if device not in (None, "cpu"):
         opened = through(device, opened)
     job.budget.confine(opened.source.backend.free_memory())
     return opened
 
 
-def _check_reading(reading: dict[str, Any], data: Data) -> None:
+def _flattened(adapter: Adapter, data: Data, options: ReadOptions, job: Job) -> Input:
+    """An array of three or more axes, of whichever library, is opened as a matrix that knows those axes."""
+    if not (options.flatten or options.layout.flatten) or "flatten" in adapter.options:
+        return adapter.open(data, options, job)
+    if adapter is arrays.ADAPTER and isinstance(data, list | tuple):
+        data = arrays.stacked(data)
+    if not (hasattr(data, "reshape") and data.ndim > 2):
+        return adapter.open(data, options, job)
+    grid = tuple(Axis(int(size)) for size in data.shape)
+    split = split_axes(grid, options)[0]
+    opened = adapter.open(data.reshape(folded(data.shape, split)), options, job)
+    dataset = with_axes(opened.dataset, grid, split)
+    dataset = replace(dataset, grid=()) if chooses_columns(options) else on_grid(dataset, options.layout.grid)
+    return replace(opened, dataset=dataset)
+
+
+def _checked_reading(reading: dict[str, Any], data: Data, adapter: Adapter) -> dict[str, Any]:
     if unknown := [name for name in reading if name not in inspect.signature(read).parameters]:
         raise OptionError(f"There is no option {listing(unknown)}. See help(pcakit.fit) and help(pcakit.read).")
-    if (for_files := [name for name in reading if name not in _SELECTIONS]) and not paths_in(data):
+    for_files = [name for name in reading if name not in (*_FOR_ANY_INPUT, *adapter.options)]
+    if for_files and not paths_in(data):
         raise OptionError(f"{listing(for_files)} can be given only with a file's path.")
+    return reading | {"samples": sheet_of(reading["samples"])} if "samples" in reading else reading

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
+from pcakit.errors import OptionError
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions, Selection
 from pcakit.formats.reader import PathLike, read_files
@@ -15,6 +16,8 @@ def read(
     path: PathLike | Sequence[PathLike],
     *,
     variable: str | None = None,
+    layer: str | None = None,
+    samples: Any = None,
     columns: Selection | None = None,
     exclude: Selection | None = None,
     labels: Selection | None = None,
@@ -35,9 +38,13 @@ def read(
     Parameters
     ----------
     path : path or list of paths
-        ``"-"`` is standard input.
+        Files, folders of shards or of images, or wildcards. ``"-"`` is standard input.
     variable : str, optional
         The MATLAB variable, HDF5 dataset, ``.npz`` member or sheet. A lone matrix needs none.
+    layer : str, optional
+        The layer of an AnnData to analyse in place of its X.
+    samples : path or dataframe, optional
+        A sample sheet. It is joined to the rows by their label, and its columns become labels.
     columns, exclude, labels, rows : optional
         Names and 1-based numbers or ranges (``"mass,3-11"``), a list of those, a Python slice or a Boolean mask.
         `labels` are kept beside the rows and not analysed. Numbers apply after `transpose`; names are the file's.
@@ -54,6 +61,8 @@ def read(
     """
     options = ReadOptions(
         variable=variable,
+        layer=layer,
+        samples=sheet_of(samples),
         columns=columns,
         exclude=exclude,
         labels=labels,
@@ -70,6 +79,17 @@ def read(
         progress=progress,
     )
     return read_files(paths_in(path) or [], options)
+
+
+def sheet_of(samples: Any) -> Any:
+    """A sample sheet as `ReadOptions` takes it: its path, or a dataframe's index and columns as labels."""
+    if samples is None or isinstance(samples, str | os.PathLike):
+        return samples
+    if not hasattr(samples, "columns"):
+        raise OptionError(f"samples must be a path or a dataframe, not of type {type(samples).__name__}.")
+    from pcakit.inputs.frames import as_labels
+
+    return as_labels(samples)
 
 
 def paths_in(data: object) -> list[PathLike] | None:

@@ -104,6 +104,7 @@ def _from_version_1(metadata: Metadata, arrays: Arrays) -> None:
     require(type(scaled := metadata.get("scaled")) is bool, "scaled")
     metadata |= {"n_columns": (0, *arrays["components"].shape)[-1], "column_names": metadata["feature_names"]}
     metadata |= {"categories": [], "method": "standard" if scaled else "none", "has_mean": True, "of_covariance": False}
+    metadata["layout"] = None
     if isinstance(metadata.get("limits"), dict):
         metadata["limits"]["kind"] = "formulas"
     arrays |= {

@@ -13,13 +13,16 @@ import numpy as np
 
 from pcakit.errors import DataError, OptionError
 from pcakit.formats.damage import validating
+from pcakit.formats.grid import Axis, shape_of
 from pcakit.formats.reader import PathLike
 from pcakit.formats.writers.output import check_outputs, replacing
 from pcakit.inputs.adapter import Data
 from pcakit.kernels.host import ratio
 from pcakit.kernels.memory import Budget
 from pcakit.messages import counted, option, printable
-from pcakit.model import file
+from pcakit.model import file, onnx_file
+from pcakit.model.affine import affine
+from pcakit.model.annotation import annotate
 from pcakit.model.limits import Limits
 from pcakit.model.parts import Columns, Projection, Run, Summary
 from pcakit.model.transformer import Transformer
@@ -135,6 +138,33 @@ class Model:
         """The positions of the columns that had no values."""
         return empty_columns(self.steps)
 
+    @property
+    def image_shape(self) -> tuple[int, ...] | None:
+        """The shape of a row, after a fit of images or of a grid."""
+        return shape_of(self.columns.grid) if len(self.columns.grid) > 1 else None
+
+    @property
+    def maps(self) -> Data:
+        """The components in the shape of a row, with NaN where there were no values; a DataArray if one went in."""
+        layout = self.columns.layout
+        if not (layout and layout.grid and (layout.is_labelled or self.image_shape)):
+            raise DataError(
+                f"The model's columns lie on no grid. Fit whole images or fields, with {option('flatten', 'images')}. "
+                "For the scores of a cube as images, there is score_maps."
+            )
+        if not layout.is_labelled:
+            return self.placed_components.reshape(self.n_components, *shape_of(layout.grid))
+        from pcakit.inputs.labelled import COMPONENT, data_array
+
+        return data_array(self.placed_components, (Axis.at(COMPONENT, np.array(self.component_names)), *layout.grid))
+
+    @property
+    def placed_components(self) -> np.ndarray:
+        """The components over all the numeric columns of the data, with NaN in those that took no part."""
+        values = self.components.copy()
+        values[:, self.empty_columns] = np.nan
+        return self.transformer.placed(values)
+
     @cached_property
     def total_variance(self) -> float:
         return float(self.column_variance.sum())
@@ -197,16 +227,18 @@ class Model:
         data: Data,
         *,
         to: PathLike | None = None,
+        list_column: str | None = None,
         memory: str | int | None = None,
         progress: Progress | None = None,
     ) -> Data:
         """The scores, as the input's kind of array or frame. Named columns are matched by name.
 
         With `to`, they are written to that file a block at a time, with the rows' labels, and None is returned.
+        Where the data are shards, `to` may be a new folder. In Parquet, `list_column` names one column for them all.
         """
-        if to is None and (scores := self.transformer.few_scores(data)) is not None:
+        if to is None and list_column is None and (scores := self.transformer.few_scores(data)) is not None:
             return scores
-        return self.transformer.transform(data, Job(Budget(memory), progress), to)
+        return self.transformer.transform(data, Job(Budget(memory), progress), to, list_column)
 
     def inverse_transform(self, scores: Data) -> Data:
         """The rows that have these scores, in the data's units."""
@@ -222,6 +254,31 @@ class Model:
     ) -> Data:
         """The data as the kept components see them. The arguments are those of `transform`."""
         return self.transformer.reconstruct(data, Job(Budget(memory), progress), to)
+
+    def score_maps(self, cube: Data) -> Data:
+        """The scores of a cube's pixels as images: k × height × width."""
+        opened = self.transformer.open(cube, Job())
+        if len(pixels := shape_of(opened.dataset.row_grid)) < 2:
+            raise DataError(
+                f"The rows are not the pixels of an image. Fit a whole cube, with {option('flatten', 'cube')}."
+            )
+        scores = self.transformer.collected_scores(opened)
+        if opened.adapter.is_labelled:
+            return opened.rows_like(scores, self.component_names).transpose("component", ...)
+        return scores.T.reshape(self.n_components, *pixels)
+
+    def annotate(self, adata: Data, *, memory: str | int | None = None) -> None:
+        """Write ``obsm["X_pca"]``, ``varm["PCs"]`` and ``uns["pca"]`` into an AnnData, as scanpy does."""
+        annotate(self.transformer, self.explained_variance_ratio, adata, Job(Budget(memory)))
+
+    def affine(self) -> tuple[np.ndarray, np.ndarray]:
+        """W and b, such that ``X @ W + b`` equals ``transform(X)`` for rows without gaps. All steps must be linear."""
+        return affine(self.transformer)
+
+    def export(self, path: PathLike, *, dtype: Any = "float32") -> None:
+        """Write an .onnx file that turns raw rows of this type into scores, and runs without pcakit."""
+        check_outputs([Path(path)], self.sources)
+        onnx_file.write(self.transformer, Path(path), dtype)
 
     def save(self, path: PathLike) -> None:
         """Write an .npz with JSON metadata and a format version, which `pcakit.load` opens."""
@@ -317,7 +374,8 @@ def require_something_left(model: Model) -> None:
     if model.left_variance and not _has_rows_to_spare(model):
         raise DataError(
             f"The fit's rows count as {model.effective_samples:.3g} of equal weight, too few for the limits of "
-            f"{counted(model.n_components, 'component')}. Fit fewer ({option('n_components')}), or use more even weights."
+            f"{counted(model.n_components, 'component')}. Fit fewer ({option('n_components')}), or use more even "
+            "weights."
         )
     if not leaves_something_out(model):
         raise DataError(

@@ -1,11 +1,14 @@
 """The parts of a model, beside its steps and its limits."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from pcakit.formats.grid import Grid, Layout, shape_of
 from pcakit.inputs.adapter import Input
 from pcakit.inputs.categories import Category, indicator_names
 from pcakit.saving import Saved, array, require
@@ -22,12 +25,26 @@ class Columns(Saved):
     #: The columns that labelled the rows. They follow new rows into the outputs too.
     label_names: tuple[str, ...] = ()
     categories: tuple[Category, ...] = ()
+    #: Where the data were not a plain matrix: their grid, or their layer.
+    layout: Layout | None = None
 
     @classmethod
     def of(cls, opened: Input) -> "Columns":
         dataset = opened.dataset
         labels = tuple(name for name in dataset.labels.names if name not in opened.unlisted)
-        return cls(opened.source.shape[1], dataset.feature_names, labels)
+        return cls(
+            opened.source.shape[1], dataset.feature_names, labels, (), dataset.layout(opened.adapter.is_labelled)
+        )
+
+    @property
+    def grid(self) -> Grid:
+        return self.layout.grid if self.layout else ()
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The `ReadOptions` under which new data give these columns."""
+        known = {"expected": self.column_names, "carried": self.label_names, "categories": bool(self.categories)}
+        return known | {"layout": self.layout} if self.layout else known
 
     @cached_property
     def width(self) -> int:
@@ -51,6 +68,7 @@ class Columns(Saved):
     def verify(self, sizes: Mapping[str, int]) -> None:
         names = self.column_names
         require(names is None or len(set(names)) == len(names) == self.n_columns, "feature_names")
+        require(not self.grid or math.prod(shape_of(self.grid)) == self.n_columns, "grid")
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcakit.errors import DataError
+from pcakit.formats.grid import Grid, Layout, shape_of
 from pcakit.formats.reader import PathLike
 from pcakit.formats.writers.output import check_outputs
 from pcakit.formats.writers.result import Consume, Result
-from pcakit.formats.writers.table import write_table
+from pcakit.formats.writers.table import check_list_column, write_table
 from pcakit.inputs.adapter import Data, Example, Input
 from pcakit.inputs.arrays import is_sparse
 from pcakit.inputs.categories import with_indicators
@@ -29,7 +30,7 @@ from pcakit.passes.source import Block, Job, Source, StepFault, Sweep
 from pcakit.steps.empty_columns import EmptyColumns
 from pcakit.steps.gaps import DropGaps, FillGaps
 from pcakit.steps.scaling import Scaling
-from pcakit.steps.step import Preparation, Step, applied
+from pcakit.steps.step import Preparation, Step, applied, columns_after
 
 #: An array of up to this many entries, or a single row, is scored at once, without a pass's machinery.
 _FEW_ENTRIES = 2**14
@@ -102,10 +103,9 @@ class Transformer:
     def open(self, data: Data, job: Job, aside: Sequence[str] = (), shown: str | None = None) -> Input:
         """The data with the model's columns, in its order."""
         columns = self.columns
-        self._require_mean()
-        known = {"expected": columns.column_names, "carried": columns.label_names, "shown": shown, "for_model": True}
-        known["categories"] = bool(columns.categories)
-        opened = open_input(data, job, aside=[*aside, *self.category_terms(data)], **known)  # type: ignore[arg-type]
+        self.require_mean()
+        aside = [*aside, *self.category_terms(data)]
+        opened = open_input(data, job, aside=aside, shown=shown, for_model=True, **columns.reading)
         if columns.categories and opened.source.shape[1] == columns.n_columns:
             opened = with_indicators(opened, columns.categories)
         if opened.source.shape[1] != columns.width:
@@ -150,12 +150,13 @@ class Transformer:
                 raise OutOfRangeError("The data hold NaN or infinity.")
         return found
 
-    def transform(self, data: Data, job: Job, to: PathLike | None = None) -> Data:
+    def transform(self, data: Data, job: Job, to: PathLike | None = None, list_column: str | None = None) -> Data:
+        check_list_column(None if to is None else Path(to), list_column)
         if to is None and (adapter := adapter_for(data)).is_lazy:
             return adapter.lazily(data, partial(_anew, self.transform), self._example, len(self.score_names))
         opened = self.open(data, job)
         if to is not None:
-            return write_rows(Path(to), self.scores(opened), opened)
+            return write_rows(Path(to), self.scores(opened), opened, list_column)
         return opened.rows_like(self.collected_scores(opened), self.score_names)
 
     def reconstruct(self, data: Data, job: Job, to: PathLike | None = None) -> Data:
@@ -164,10 +165,10 @@ class Transformer:
         opened = self.open(data, job)
         if to is not None:
             return write_rows(Path(to), self.reconstruction(opened), opened)
-        return opened.rows_like(self.collected(opened, self._rebuilt_rows), self.feature_names)
+        return self._rebuilt_like(opened, self.collected(opened, self._rebuilt_rows), self._grid_for(opened))
 
     def inverse_transform(self, scores: Data, job: Job) -> Data:
-        self._require_mean()
+        self.require_mean()
         count, adapter = len(self.projection.components), adapter_for(scores)
         if adapter.is_lazy:
             return adapter.lazily(
@@ -177,7 +178,10 @@ class Transformer:
             return self.inverse_transform(scores[None], job)[0]
         names = adapter.column_names(scores)
         named = bool(names) and set(self.score_names) <= set(map(str, names))
-        opened = open_input(scores, job, expected=self.score_names if named else None, for_model=True)
+        # Labelled scores may be those of a cube's pixels.
+        known: dict[str, Any] = {"layout": Layout(flatten="cube")} if adapter.is_labelled else {}
+        expected = self.score_names if named or adapter.is_labelled else None
+        opened = open_input(scores, job, expected=expected, for_model=True, **known)
         source = opened.source
         if source.shape[1] != count:
             raise opened.error(
@@ -188,7 +192,7 @@ class Transformer:
             raise opened.error("The scores have no rows.")
         with source.turn(), locating_bad_cells(opened):
             values = _collected(self._rebuilding(source, None))
-        return opened.rows_like(values, self.feature_names)
+        return self._rebuilt_like(opened, values, self.columns.grid)
 
     def few_scores(self, data: Data, current: tuple[np.ndarray, ...] | None = None, whiten: bool = False) -> Array:
         """The scores of a small, clean array or of a single row; None for anything else.
@@ -231,7 +235,31 @@ class Transformer:
         return self.result("scores", self.score_names, opened, self._score_rows)
 
     def reconstruction(self, opened: Input) -> Result:
-        return self.result("reconstruction", self.column_names, opened, self._rebuilt_rows)
+        result = self.result("reconstruction", self.column_names, opened, self._rebuilt_rows)
+        rows, grid = shape_of(opened.dataset.row_grid) or (result.rows,), self._grid_for(opened)
+        return replace(result, shape=(*rows, *shape_of(grid))) if grid and self._keeps_width else result
+
+    def placed(self, values: Array) -> Array:
+        """Rows of the projected columns with every cell of the grid in place: NaN in those that a step dropped."""
+        if self._keeps_width:
+            return values
+        columns, kept = self.columns, columns_after(self.steps, self.columns.width)
+        whole = np.full((len(values), columns.width), np.nan, values.dtype)
+        whole[:, slice(None) if kept is None else kept] = values
+        return whole[:, : columns.n_columns]
+
+    def _rebuilt_like(self, opened: Input, values: Array, grid: Grid) -> Data:
+        if grid and isinstance(values, np.ndarray) and (len(grid) > 1 or opened.adapter.is_labelled):
+            return opened.data_like(self.placed(values), self.columns.column_names, grid)
+        return opened.data_like(values, self.feature_names, grid if self._keeps_width else ())
+
+    def _grid_for(self, opened: Input) -> Grid:
+        """Rows that came flat go back flat."""
+        return opened.dataset.grid or (self.columns.grid if opened.dataset.row_grid else ())
+
+    @property
+    def _keeps_width(self) -> bool:
+        return len(self.scaling.mean) == self.columns.n_columns == self.columns.width
 
     def collected(self, opened: Input, rows_of: Callable[[Source], Rows]) -> Array:
         """The rows that `rows_of` makes of the prepared input, as one array where its blocks lie."""
@@ -250,7 +278,10 @@ class Transformer:
                 rows.source.scan(rows.sweep, rows.step, lambda block: consume(backend.get(backend.dense(block))))
 
         dtype = self._result_type(opened.source.stored)
-        return Result(title, names, opened.source.shape[0], dtype, produce, opened.row_labels)
+        # Shards of embeddings are reduced to shards of embeddings.
+        lists = {name.rpartition("[")[0] if name.endswith("]") else "" for name in self.columns.column_names or ()}
+        result = Result(title, names, opened.source.shape[0], dtype, produce, opened.row_labels)
+        return replace(result, shards=opened.dataset.shards, list_column=lists.pop() if len(lists) == 1 else None)
 
     def _score_rows(self, source: Source) -> Rows:
         (rows, columns), dtype = source.shape, self._result_type(source.stored)
@@ -286,7 +317,7 @@ class Transformer:
             source, self.scaling.centring, self.projection.components, SINGLE if single else DOUBLE, gains, axis
         )
 
-    def _require_mean(self) -> None:
+    def require_mean(self) -> None:
         if not self.scaling.has_mean:
             raise DataError(
                 "Scores need the columns' means, which a covariance matrix does not hold. Give fit_covariance mean=, "
@@ -321,9 +352,10 @@ class Transformer:
         )
 
 
-def write_rows(path: Path, result: Result, opened: Input) -> None:
-    check_outputs([path], opened.dataset.paths)
-    write_table(path, result, opened.source.job.budget)
+def write_rows(path: Path, result: Result, opened: Input, list_column: str | None = None) -> None:
+    if path.suffix or not result.shards:
+        check_outputs([path], [*opened.dataset.paths, *filter(None, [opened.dataset.sheet])])
+    write_table(path, result, opened.source.job.budget, list_column)
 
 
 def _collected(rows: Rows) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import math
 import posixpath
 import re
 from collections.abc import Sequence
@@ -17,12 +16,14 @@ import numpy as np
 from pcakit.errors import FileError
 from pcakit.formats.arrays import single_cell
 from pcakit.formats.arrays.compressed import Vector, compressed
-from pcakit.formats.arrays.conventions import Packing, packing
+from pcakit.formats.arrays.conventions import Packing, coordinate_axis, packing, with_main_field
 from pcakit.formats.arrays.mat5 import OPAQUE_REMEDY
 from pcakit.formats.arrays.single_cell import Objects
-from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Format, Probe, Variable, array_variable, folded
+from pcakit.formats.arrays.sliced import SlicedMatrix
+from pcakit.formats.container import MOST_DEPTH, OCTAVE_REMEDY, Format, Probe, Variable, array_variable
 from pcakit.formats.damage import Watched, damaged
 from pcakit.formats.dataset import Dataset
+from pcakit.formats.grid import Axis
 from pcakit.formats.options import ReadOptions
 from pcakit.messages import printable
 from pcakit.passes.matrix import Matrix
@@ -37,44 +38,11 @@ _PANDAS_BLOCK = re.compile(r"/block\d+_values$")
 _MOST_PACKING = 1e5
 
 
-class _Hdf5Matrix(Matrix):
-    """A dataset whose first `split` axes count the rows: the first alone, or all but the last."""
-
-    def __init__(
-        self, path: Path, array: h5py.Dataset, split: int, _: ReadOptions, packed: Packing | None = None
-    ) -> None:
-        held = path.stat().st_size if array.is_virtual else array.id.get_storage_size()
-        if array.nbytes > max(2**20, _MOST_PACKING * held):
-            raise FileError(f"{array.name} claims {array.nbytes:,} bytes that the file does not hold.")
-        self._file, self._array, self._split, self._packed = Watched(path), array, split, packed
-        self.shape = folded(array.shape, split)
-        self._stored = array.dtype.newbyteorder("=")
-        self.dtype = packed.dtype if packed else self._stored
-        if array.chunks and 0 < split < array.ndim:
-            self.grain = array.chunks[0] * self._inner(0), array.chunks[split] * self._inner(1)
-
-    def read(self, rows: slice, columns: slice) -> np.ndarray:
-        values = self._read_stored(rows, columns)
-        return self._packed.unpack(values) if self._packed else values
-
-    def _read_stored(self, rows: slice, columns: slice) -> np.ndarray:
-        array, split = self._array, self._split
-        with self._file.reading():
-            if not 0 < split < array.ndim:
-                return np.asarray(array[()], self._stored).reshape(self.shape)[rows, columns]
-            # Whole steps of each side's leading axis are read, and the surplus is cut off.
-            covering, exact, sizes = [slice(None)] * array.ndim, [], []
-            for side, (wanted, axis) in enumerate(((rows, 0), (columns, split))):
-                inner = max(self._inner(side), 1)
-                first, stop = wanted.start // inner, -(-wanted.stop // inner)
-                covering[axis] = slice(first, stop)
-                exact.append(slice(wanted.start - first * inner, wanted.stop - first * inner))
-                sizes.append((stop - first) * inner)
-            return np.asarray(array[tuple(covering)], self._stored).reshape(sizes)[tuple(exact)]
-
-    def _inner(self, side: int) -> int:
-        shape = self._array.shape
-        return math.prod(shape[1 : self._split] if side == 0 else shape[self._split + 1 :])
+def _matrix(path: Path, array: h5py.Dataset, packed: Packing | None, split: int, _: ReadOptions) -> Matrix:
+    held = path.stat().st_size if array.is_virtual else array.id.get_storage_size()
+    if array.nbytes > max(2**20, _MOST_PACKING * held):
+        raise FileError(f"{array.name} claims {array.nbytes:,} bytes that the file does not hold.")
+    return SlicedMatrix(array, split, array.chunks, Watched(path).reading, packed)
 
 
 def _recognises(probe: Probe) -> bool:
@@ -146,6 +114,8 @@ def _listed(path: Path, objects: Objects, is_netcdf: bool, options: ReadOptions)
     blocks = [variable for variable in found if variable.open and _PANDAS_BLOCK.search(variable.name)]
     if options.variable is None and len(blocks) > len({block.name.rpartition("/")[0] for block in blocks}):
         raise FileError("pandas has split its table by the columns' types. Save the dataframe with to_parquet instead.")
+    if any("DIMENSION_LIST" in item.attrs for item in objects.values()):
+        return with_main_field(found, (item.attrs for item in objects.values()))
     return single_cell.annotated(found, objects)
 
 
@@ -177,16 +147,33 @@ def _dense(
 ) -> Variable:
     packed = packing(array.attrs, array.dtype.newbyteorder("="), is_netcdf) if array.dtype.kind in "iuf" else None
     shape = (array.shape or ())[:: -1 if column_major else 1]
-    variable = array_variable(name, shape, array.dtype, partial(_Hdf5Matrix, path, array, packed=packed), column_major)
-    if (open_plain := variable.open) is None:
+    stored, notes = partial(_matrix, path, array, packed), packed.notes() if packed else ()
+    variable = array_variable(name, shape, array.dtype, stored, column_major)
+    if variable.open is None:
         return variable
 
     def open_checked(options: ReadOptions) -> Dataset:
         _require_readable(path, array, objects)
-        dataset = open_plain(options)
-        return replace(dataset, notes=(*(packed.notes() if packed else ()), *dataset.notes))
+        axes = _axes(path, array, objects) if "DIMENSION_LIST" in array.attrs and not column_major else ()
+        open_plain = array_variable(name, shape, array.dtype, stored, column_major, axes=axes, notes=notes).open
+        assert open_plain is not None
+        return open_plain(options)
 
     return replace(variable, open=open_checked)
+
+
+def _axes(path: Path, array: h5py.Dataset, objects: Objects) -> list[Axis]:
+    """NetCDF-4 keeps its dimensions as HDF5's dimension scales."""
+    axes = []
+    for size, references in zip(array.shape, array.attrs["DIMENSION_LIST"], strict=True):
+        scale = objects.get(array.file[references[0]].name.lstrip("/")) if len(references) else None
+        name = "" if scale is None else posixpath.basename(scale.name)
+        if scale is None or scale.shape != (size,) or "not a netCDF variable" in str(scale.attrs.get("NAME")):
+            axes.append(Axis(size, name))
+        else:
+            _require_readable(path, scale, objects)
+            axes.append(coordinate_axis(name, scale[()], scale.attrs))
+    return axes
 
 
 def _sparse(

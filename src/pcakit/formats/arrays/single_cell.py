@@ -55,6 +55,20 @@ def only_genes(dataset: Dataset, kinds: Sequence[Label], options: ReadOptions) -
     return replace(genes, notes=(said, *dataset.notes))
 
 
+def with_highly_variable(dataset: Dataset, name: str, flags: Sequence[object]) -> Dataset:
+    """As in scanpy, the genes that an AnnData marks are the ones to analyse, in X and in each layer."""
+    marked = np.array([str(flag) in ("True", "1", "1.0") for flag in flags], bool)
+    if name.startswith(("raw/", "obsm/")) or len(marked) != dataset.shape[1] or marked.all() or not marked.any():
+        return dataset
+    fact = f"Only the {marked.sum():,} of {len(marked):,} genes that are marked highly_variable are analysed"
+    return replace(dataset, usual_columns=(marked, note(fact, f"{option('columns', '1-')} keeps all")))
+
+
+def index_name(columns: Sequence[str]) -> str:
+    """What to call the cells' names beside these columns of `obs`."""
+    return unique_names([*columns, "barcode" if "cell" in columns else "cell"])[-1]
+
+
 def _open_10x(
     open_plain: Callable[[ReadOptions], Dataset], group: str, objects: Objects, options: ReadOptions
 ) -> Dataset:
@@ -75,8 +89,9 @@ def _open_anndata(
             cells[column] = values
     if index := _index("obs", objects):
         taken = obs.attrs.get("column-order", _fields(obs))
-        cells = {unique_names([*taken, "barcode" if "cell" in list(taken) else "cell"])[-1]: index} | cells
-    return with_names(open_plain(options), cells, genes)
+        cells = {index_name(list(taken)): index} | cells
+    dataset = with_names(open_plain(options), cells, genes)
+    return with_highly_variable(dataset, name, _column("var/highly_variable", objects) or ())
 
 
 def _fields(frame: "h5py.HLObject") -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Riscure trace sets: a tag-length-value header, then records of title, data bytes and samples."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -27,8 +28,11 @@ def _variables(path: Path, options: ReadOptions) -> list[Variable]:
     dtype = np.dtype(_CODINGS[header[_CODING]])
     shape = header[_TRACES], header[_SAMPLES]
     before = header.get(_TITLE_BYTES, 0) + header.get(_DATA_BYTES, 0)
-    matrix = RawMatrix(path, offset + before, shape, dtype, stride=before + shape[1] * dtype.itemsize)
-    return [array_variable("", shape, dtype, lambda *_: matrix)]
+    stride, data_shape = before + shape[1] * dtype.itemsize, (shape[0], header.get(_DATA_BYTES, 0))
+    matrix = RawMatrix(path, offset + before, shape, dtype, stride)
+    data = RawMatrix(path, offset + before - data_shape[1], data_shape, np.dtype("u1"), stride)
+    traces = replace(array_variable("traces", shape, dtype, lambda *_: matrix), default=True)
+    return [traces, *[array_variable("data", data.shape, data.dtype, lambda *_: data)] * bool(data_shape[1])]
 
 
 TRS = Format(lambda probe: probe.suffix == ".trs", _variables)

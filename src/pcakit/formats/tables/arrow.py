@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
@@ -21,7 +21,8 @@ from pcakit.formats.raw import Spool
 from pcakit.formats.tables.roles import assign_roles
 from pcakit.formats.tables.typed import SAMPLE_ROWS, TextNumbers, refuse_rounding
 from pcakit.formats.views import joined
-from pcakit.passes.matrix import Matrix
+from pcakit.messages import option
+from pcakit.passes.matrix import ArrayMatrix, Matrix
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -45,6 +46,21 @@ class ArrowFile(Protocol):
     def may_have_nulls(self, columns: Sequence[int]) -> bool: ...
 
 
+class HeldTable:
+    """An `ArrowFile` that is in memory."""
+
+    column_bytes = LEAST_COLUMN_BYTES
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table, self.schema, self.names, self.rows = table, table.schema, table.column_names, table.num_rows
+
+    def batches(self, columns: Sequence[int], rows: int) -> Iterator[list[pa.Array]]:
+        return (batch.columns for batch in self._table.select(columns).to_batches(rows))
+
+    def may_have_nulls(self, columns: Sequence[int]) -> bool:
+        return any(flat(chunk).null_count for i in columns for chunk in self._table[i].chunks)
+
+
 class _Columns:
     """The numeric columns of a file, as blocks of rows."""
 
@@ -59,7 +75,7 @@ class _Columns:
         types = {i: flat(sample[i]).type for i in data}
         exact = [i for i, kind in types.items() if pa.types.is_integer(kind) or pa.types.is_boolean(kind)]
         dtypes = {_dtype(kind) for kind in set(types.values())}
-        self.dtype = np.dtype(float) if file.may_have_nulls(exact) else np.result_type(*dtypes)
+        self.dtype = np.dtype(float) if file.may_have_nulls(exact) else np.result_type(*dtypes or [float])
         if self.dtype.kind == "f":
             self._refuse_rounding([i for i in exact if types[i].bit_width == 64])
 
@@ -85,17 +101,22 @@ class _Columns:
     def _numbers(self, column: int, array: pa.Array, done: int) -> np.ndarray:
         if column in self.texts:
             return self.texts[column].parse(array.to_pylist(), done)[:, None]
-        if is_list(array.type):
-            lengths = array.value_lengths().fill_null(-1).to_numpy()
-            if len(odd := np.flatnonzero(lengths != self.widths[column])):
-                raise DataError(
-                    f"Row {done + odd[0] + 1:,} of column {self.file.names[column]!r} is not a list of "
-                    f"{self.widths[column]:,} numbers, as the first is. Remove the row."
-                )
-        values = flat(array)
-        if values.null_count or str(values.type).startswith("decimal"):
-            values = values.cast("float64", safe=False)
-        return values.to_numpy(zero_copy_only=False).reshape(len(array), -1)
+        return numbers_of(array, self.file.names[column], self.widths[column], done)
+
+
+def numbers_of(array: pa.Array, name: str, width: int, rows_before: int = 0) -> np.ndarray:
+    """A column of numbers, or of lists of `width` numbers, as a matrix."""
+    if is_list(array.type):
+        lengths = array.value_lengths().fill_null(-1).to_numpy()
+        if len(odd := np.flatnonzero(lengths != width)):
+            raise DataError(
+                f"Row {rows_before + odd[0] + 1:,} of column {name!r} is not a list of {width:,} numbers, as the first "
+                f"is. Remove the row, or leave the column out with {option('exclude', name)}."
+            )
+    values = flat(array)
+    if values.null_count or str(values.type).startswith("decimal"):
+        values = values.cast("float64", safe=False)
+    return values.to_numpy(zero_copy_only=False).reshape(len(array), -1)
 
 
 class _Sequential(Matrix):
@@ -122,6 +143,8 @@ class _Sequential(Matrix):
                 if len(piece):
                     pieces.append(piece if piece.shape[1] == self.shape[1] else piece.copy())
                 if self._start + len(self._block) >= rows.stop:
+                    if rows.stop == self.shape[0]:  # or each of a thousand shards would keep a block and an open file
+                        self._rewind()
                     return joined(pieces or [piece], 0)
                 if (block := next(self._blocks, None)) is None:
                     self._rewind()
@@ -133,8 +156,10 @@ class _Sequential(Matrix):
         self._start, self._block = 0, np.empty((0, self.shape[1]), self.dtype)
 
 
-def read_arrow(file: ArrowFile, path: Path | None, options: ReadOptions) -> Dataset:
-    """`path` is the file's, unless all of it is in memory."""
+def read_arrow(
+    file: ArrowFile, path: Path | None, options: ReadOptions, declared: Mapping[str, str] | None = None
+) -> Dataset:
+    """`path` is the file's, unless all of it is in memory. `declared` is that of `assign_roles`."""
     guard: Guard = nullcontext if path is None else Watched(path).reading
     if not file.rows:
         raise DataError("It has no rows.")
@@ -144,7 +169,7 @@ def read_arrow(file: ArrowFile, path: Path | None, options: ReadOptions) -> Data
         labelling, index = _from_pandas(file)
     except (LookupError, TypeError, ValueError, AttributeError):
         raise damaged("what pandas noted of its columns cannot be right") from None
-    numeric = [name not in labelling and _holds_numbers(sample[i]) for i, name in enumerate(names)]
+    numeric = [name not in labelling and holds_numbers(sample[i]) for i, name in enumerate(names)]
 
     @cache
     def first_values(column: int) -> np.ndarray:
@@ -153,7 +178,8 @@ def read_arrow(file: ArrowFile, path: Path | None, options: ReadOptions) -> Data
             return np.full((min(_width(sample[column]), 2), len(values)), np.nan)
         return np.array([either_number(str(v)) if isinstance(v, str) else v for v in values.to_pylist()], float)
 
-    roles = assign_roles(names, numeric, options, first_values)
+    embeddings = [i for i in range(len(names)) if numeric[i] and is_list(sample[i].type)]
+    roles = assign_roles(names, numeric, options, first_values, declared=declared, lists=embeddings)
     columns = _Columns(file, roles.data, sample, options.decimal)
 
     def label_rows() -> Iterator[Sequence[Label]]:
@@ -197,6 +223,8 @@ def _matrix(guard: Guard, columns: _Columns, options: ReadOptions) -> Matrix:
     """The file itself where a pass can stream it, else a temporary copy."""
     streamed = _Sequential(guard, columns)
     (rows, width), data = streamed.shape, columns.data
+    if not data:
+        return ArrayMatrix(np.empty((rows, 0)))
     column_bytes, budget = columns.file.column_bytes, options.budget
     by_columns = len(data) == width and (width > rows or width * column_bytes > budget.cap(2**31, 0.3))
     if width <= rows and not by_columns and not columns.texts:
@@ -226,7 +254,7 @@ def _sample(file: ArrowFile) -> dict[int, pa.Array]:
     return sample
 
 
-def _holds_numbers(sample: pa.Array) -> bool:
+def holds_numbers(sample: pa.Array) -> bool:
     import pyarrow as pa
 
     if _is_text(sample.type):

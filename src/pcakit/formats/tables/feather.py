@@ -1,5 +1,6 @@
-"""Feather files, which are Arrow's own."""
+"""Arrow's own formats: Feather files, and streams, such as those of Hugging Face's datasets."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,12 +13,13 @@ if TYPE_CHECKING:
 
 
 class _Feather:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_stream: bool) -> None:
         import pyarrow as pa
 
-        self._path = str(path.absolute())
+        self._path, self._is_stream = str(path.absolute()), is_stream
+        self._open = pa.ipc.open_stream if is_stream else pa.ipc.open_file
         with pa.OSFile(self._path) as file:
-            self.schema = pa.ipc.open_file(file).schema
+            self.schema = self._open(file).schema
         self.names: list[str] = self.schema.names
         lengths = [len(batch[0]) for batch in self.batches([0], 2**62)] if self.names else []
         self.rows, self.column_bytes = sum(lengths), LEAST_COLUMN_BYTES + 16 * max(lengths, default=0)
@@ -27,9 +29,8 @@ class _Feather:
 
         places = {column: place for place, column in enumerate(sorted(columns))}
         with pa.OSFile(self._path) as file:
-            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=list(places)))
-            for number in range(reader.num_record_batches):
-                batch = reader.get_batch(number)
+            reader = self._open(file, options=pa.ipc.IpcReadOptions(included_fields=list(places)))
+            for batch in reader if self._is_stream else map(reader.get_batch, range(reader.num_record_batches)):
                 batch.validate(full=True)
                 for start in range(0, batch.num_rows, rows):
                     yield [batch.column(places[i]).slice(start, rows) for i in columns]
@@ -41,5 +42,9 @@ class _Feather:
 
 FEATHER = Format(
     lambda probe: probe.start.startswith(b"ARROW1"),
-    one_table(lambda path, options: read_arrow(_Feather(path), path, options)),
+    one_table(lambda path, options: read_arrow(_Feather(path, is_stream=False), path, options)),
+)
+ARROW_STREAM = Format(
+    lambda probe: bool(re.match(rb"\xff{4}(?s:...)\x00[\x04-\x40]\x00{3}", probe.start)),
+    one_table(lambda path, options: read_arrow(_Feather(path, is_stream=True), path, options)),
 )

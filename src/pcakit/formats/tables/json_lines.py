@@ -2,14 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pcakit.errors import FileError
 from pcakit.formats.container import Format, one_table
 from pcakit.formats.streams import open_bytes
-from pcakit.formats.tables.arrow import LEAST_COLUMN_BYTES, flat, read_arrow
+from pcakit.formats.tables.arrow import HeldTable, read_arrow
 from pcakit.kernels.memory import Budget
 from pcakit.messages import option, printable
 
@@ -22,40 +21,29 @@ _FIRST_LINE = re.compile(rb'\s*\{[ \t]*"[^\n]*(\}[ \t\r]*\n\s*\{|\Z)')
 _BLOCK = 2**22
 
 
-class _JsonLines:
+def _table(path: Path, budget: Budget) -> "pa.Table":
     """It is held whole, since a later line may add a column or turn whole numbers into fractions."""
+    import pyarrow as pa
+    import pyarrow.json
 
-    column_bytes = LEAST_COLUMN_BYTES
-
-    def __init__(self, path: Path, budget: Budget) -> None:
-        import pyarrow as pa
-        import pyarrow.json
-
-        tables, held = [], 0
-        try:
-            with open_bytes(path) as file:
-                while block := file.read(budget.cap(_BLOCK, 0.02)) + file.readline():
-                    text = _REMARK.sub(b"", block.removeprefix(codecs.BOM_UTF8)).strip()
-                    if not text:
-                        continue
-                    whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
-                    tables.append(pyarrow.json.read_json(pa.py_buffer(text), whole))
-                    held += tables[-1].nbytes
-                    budget.require(2 * held, "Reading JSON lines", f"Raise {option('memory')} or save it as Parquet.")
-            self._table = pa.concat_tables(tables, promote_options="permissive")
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            raise FileError(f"Its lines are not JSON objects of one kind ({printable(error)}). Mend them.") from None
-        self.schema, self.names, self.rows = self._table.schema, self._table.column_names, self._table.num_rows
-
-    def batches(self, columns: Sequence[int], rows: int) -> Iterator[list["pa.Array"]]:
-        return (batch.columns for batch in self._table.select(columns).to_batches(rows))
-
-    def may_have_nulls(self, columns: Sequence[int]) -> bool:
-        return any(flat(chunk).null_count for i in columns for chunk in self._table[i].chunks)
+    tables, held = [], 0
+    try:
+        with open_bytes(path) as file:
+            while block := file.read(budget.cap(_BLOCK, 0.02)) + file.readline():
+                text = _REMARK.sub(b"", block.removeprefix(codecs.BOM_UTF8)).strip()
+                if not text:
+                    continue
+                whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+                tables.append(pyarrow.json.read_json(pa.py_buffer(text), whole))
+                held += tables[-1].nbytes
+                budget.require(2 * held, "Reading JSON lines", f"Raise {option('memory')} or save it as Parquet.")
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise FileError(f"Its lines are not JSON objects of one kind ({printable(error)}). Mend them.") from None
 
 
 JSON_LINES = Format(
     lambda probe: bool(_FIRST_LINE.match(_REMARK.sub(b"", probe.start))),
-    one_table(lambda path, options: read_arrow(_JsonLines(path, options.budget), None, options)),
+    one_table(lambda path, options: read_arrow(HeldTable(_table(path, options.budget)), None, options)),
     is_text=True,
 )

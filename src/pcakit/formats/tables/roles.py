@@ -1,7 +1,7 @@
 """Which of a table's columns are data and which are labels. One set of rules serves every kind of table."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -126,11 +126,14 @@ def assign_roles(
     first_values: Callable[[int], np.ndarray] | None = None,
     marks: Sequence[Sequence[str]] = (),
     index_is_label: bool = True,
+    declared: Mapping[str, str] | None = None,
+    lists: Collection[int] = (),
 ) -> Roles:
     """`names` is None without a header, and `marks` are the header's further rows.
 
     `first_values` gives the start of a numeric column, with a row for each place if it holds lists. Without it, or
     without `index_is_label`, nothing is guessed: the caller chose a dataframe's columns, and it has its own index.
+    `declared` gives the reason for each column of numbers that the file itself calls a label. `lists` hold embeddings.
     """
     width = len(numeric)
     unique = unique_names(name or f"column {i + 1}" for i, name in enumerate(names or [""] * width))
@@ -149,10 +152,15 @@ def assign_roles(
     excluded, asked_labels = set(select(options.exclude)), set(select(options.labels))
     chosen = range(width) if columns is None else select(columns)
     guessed: dict[int, str] = {}
-    if first_values and index_is_label:
+    if lists or (first_values and index_is_label):
         modelled = set(options.expected or ())
         settled = excluded | asked_labels | {i for i, name in enumerate(unique) if name in modelled}
-        guessed = _guess_labels(names, numeric, options, first_values, marks, settled)
+        if first_values and index_is_label:
+            guessed = _guess_labels(names, numeric, options, first_values, marks, settled)
+        embeds = any(i in chosen for i in set(lists) - excluded - asked_labels)
+        for i in (i for i in range(width) if numeric[i] and i not in settled and i not in lists):
+            if why := (declared or {}).get(unique[i]) or guessed.get(i) or "for standing beside lists" * embeds:
+                guessed[i] = why
         guessed = {i: why for i, why in guessed.items() if columns is None or i not in chosen}
     labels = [i for i in range(width) if i in asked_labels or i in guessed or not (numeric[i] or i in excluded)]
     set_aside = excluded.union(labels)

@@ -35,6 +35,32 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             draft.unlink()
 
 
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """The same for a folder, which must be new or empty: shards of an earlier run would be taken for results."""
+    check_folder(path)
+    target = path.resolve()
+    draft = target.with_name(f".pcakit-{secrets.token_hex(6)}")
+    try:
+        draft.mkdir()
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+            target.rmdir()
+        draft.rename(target)
+    except OSError as error:
+        raise FileError(f"{printable(path)} could not be written: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def check_folder(path: Path) -> None:
+    if not path.exists():
+        check_outputs([path], ())
+    elif not path.is_dir() or any(path.iterdir()):
+        raise FileError(f"{printable(path)} cannot take the shards: it must be a new or an empty folder.")
+
+
 def check_format(path: Path, suffixes: Collection[str]) -> str:
     """The extension, which gives an output its format."""
     if path.suffix.lower() not in suffixes:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +29,12 @@ class Result:
     #: Hands over the numbers, in blocks of rows.
     produce: Callable[[Consume], None]
     labels: Labels = field(default_factory=Labels)
+    #: What a .npy file holds it as, where it is a stack of images or a cube.
+    shape: tuple[int, ...] = ()
+    #: The files that its rows came from, each with how many, where there were several.
+    shards: Sequence[tuple[Path, int]] = ()
+    #: The name of the one column of lists that its numbers make in shards.
+    list_column: str | None = None
 
     @classmethod
     def of(cls, title: str, columns: Sequence[str], values: np.ndarray, labels: Labels | None = None) -> "Result":

@@ -1,0 +1,75 @@
+"""The axes of an array that was flattened into a matrix, and what a model remembers of them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcakit.saving import Saved, require
+
+_TYPES = re.compile(r"u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]|str")
+
+
+@dataclass(frozen=True)
+class Axis(Saved):
+    size: int
+    name: str = ""
+    #: Its coordinates, if it has any, as text that gives them back exactly as `dtype`.
+    ticks: tuple[str, ...] = ()
+    dtype: str = "str"
+
+    @classmethod
+    def at(cls, name: str, values: np.ndarray) -> "Axis":
+        kind = values.dtype.kind
+        exact = values.astype(np.int64) if kind == "m" else values
+        ticks = (value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in exact)
+        return cls(len(values), name, tuple(ticks), values.dtype.name if kind in "iufMm" else "str")
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        ticks = np.array(self.ticks, str)
+        return (ticks.astype(np.int64) if self.dtype.startswith("timedelta") else ticks).astype(self.dtype)
+
+    @property
+    def cells(self) -> list[str] | list[float]:
+        """The coordinates as labels."""
+        if self.dtype.startswith("datetime"):
+            return np.datetime_as_string(self.coordinates, "auto").tolist()
+        return self.coordinates.astype(str if self.dtype.startswith("timedelta") else self.dtype).tolist()
+
+    @property
+    def is_time(self) -> bool:
+        return self.dtype.startswith("datetime") or self.name.lower() in ("time", "t", "valid_time", "time_counter")
+
+    def verify(self, sizes: Mapping[str, int]) -> None:
+        require(self.size > 0 and len(self.ticks) in (0, self.size) and _TYPES.fullmatch(self.dtype), "grid")
+        require(len(self.coordinates) == len(self.ticks), "grid")
+
+
+#: The axes that count a matrix's rows, or its columns. The last runs fastest.
+Grid = tuple[Axis, ...]
+
+
+def shape_of(grid: Sequence[Axis]) -> tuple[int, ...]:
+    return tuple(axis.size for axis in grid)
+
+
+def described(grid: Grid) -> str:
+    return " × ".join(f"{axis.size:,} {axis.name}".strip() for axis in grid)
+
+
+@dataclass(frozen=True)
+class Layout(Saved):
+    """How the fitted data became a matrix. New data are read in the same way."""
+
+    #: Of the columns.
+    grid: tuple[Axis, ...] = ()
+    flatten: str | None = None
+    #: The layer of an AnnData, or the field of a file of several.
+    variable: str | None = None
+    #: Whether an xarray object went in.
+    is_labelled: bool = False
+
+    def verify(self, sizes: Mapping[str, int]) -> None:
+        require(self.flatten in (None, "images", "cube"), "layout")

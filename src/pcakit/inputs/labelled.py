@@ -1,0 +1,107 @@
+"""xarray's DataArrays and Datasets, in and out. Time, where there is such an axis, counts the rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pcakit.errors import DataError
+from pcakit.formats.arrays.labelled import field_variable
+from pcakit.formats.container import chosen_variable, read_container
+from pcakit.formats.extras import library
+from pcakit.formats.grid import Axis, Grid, shape_of
+from pcakit.formats.options import ReadOptions
+from pcakit.formats.selection import on_grid, with_columns
+from pcakit.inputs.adapter import Adapter, Data, Input
+from pcakit.inputs.matrices import check_layout, in_model_order, source_of
+from pcakit.kernels.host import Array
+from pcakit.passes.source import Job
+
+COMPONENT = "component"
+
+
+class Labelled(Adapter):
+    options = ("variable", "flatten")
+    is_labelled = True
+
+    def open(self, data: Data, options: ReadOptions, job: Job) -> Input:
+        name = None
+        if hasattr(data, "data_vars"):
+            name = chosen_variable([field_variable(str(key), data[key]) for key in data.data_vars], options).name
+            data = data[next(key for key in data.data_vars if str(key) == name)]
+        if not hasattr(data, "coords"):
+            raise DataError(f"An object of type {type(data).__name__} is not a matrix. Pass a DataArray or a Dataset.")
+        field = _rows_first(data, options)
+        check_layout((*field.shape[:2],), field.dtype)
+        dataset = read_container([field_variable("", field)], replace(options, variable=None))
+        dataset = with_columns(on_grid(replace(dataset, variable=name), options.layout.grid), options)
+        dataset = in_model_order(dataset, options.expected)
+        return Input(source_of(dataset.matrix, job), dataset, self, data)
+
+    def index(self, opened: Input) -> Any:
+        rows = opened.dataset.row_grid
+        return opened.original.indexes.get(rows[0].name) if len(rows) == 1 else None
+
+    def companion(self, opened: Input, values: Data) -> Data:
+        """A DataArray is matched to the rows by its dimensions and coordinates."""
+        if not hasattr(values, "coords"):
+            return values
+        rows = self.vector_like(opened, np.zeros(opened.source.shape[0]), "")
+        if not set(values.dims) <= set(rows.dims):
+            return values
+        return values.reindex_like(rows).broadcast_like(rows).transpose(*rows.dims).values.ravel()
+
+    def rows_like(self, opened: Input, values: Array, columns: Sequence[str] | None) -> Data:
+        dataset = opened.dataset
+        if columns is None or tuple(columns) == dataset.feature_names:
+            return self.data_like(opened, values, columns, dataset.grid)
+        return self._array(opened, values, (Axis.at(COMPONENT, np.array(columns, str)),))
+
+    def data_like(self, opened: Input, values: Array, columns: Sequence[str] | None, grid: Grid) -> Data:
+        original = opened.original
+        unplaced = Axis(values.shape[1], "column") if columns is None else Axis.at("column", np.array(columns, str))
+        result = self._array(opened, values, grid or (unplaced,))
+        if set(result.dims) != set(original.dims):
+            return result
+        # The coordinates are the model's by now, so the original's order is found by looking them up.
+        own = {dim: original[dim].values for dim in original.indexes if not result[dim].equals(original[dim])}
+        result = result.sel(own, method="nearest" if all(v.dtype.kind == "f" for v in own.values()) else None)
+        packing = ("scale_factor", "add_offset", "_FillValue", "missing_value")
+        result = original.copy(data=result.transpose(*original.dims).values).drop_encoding()
+        result.attrs = {key: value for key, value in original.attrs.items() if key not in packing}
+        return result
+
+    def vector_like(self, opened: Input, values: np.ndarray, name: str) -> Data:
+        return self._array(opened, values, ()).rename(name)
+
+    def with_values(self, opened: Input, values: Array) -> Data:
+        return self.data_like(opened, values, None, opened.dataset.grid)
+
+    def _array(self, opened: Input, values: np.ndarray, columns: Grid) -> Data:
+        rows, original = opened.dataset.row_grid, opened.original
+        names = {axis.name for axis in rows}
+        own = {key: coordinate for key, coordinate in original.coords.items() if set(coordinate.dims) <= names}
+        taken = {axis.name for axis in columns}
+        return data_array(values, (*rows, *columns)).assign_coords({k: v for k, v in own.items() if k not in taken})
+
+
+ADAPTER = Labelled()
+
+
+def data_array(values: np.ndarray, grid: Grid) -> Data:
+    dims = [axis.name or f"dim_{place}" for place, axis in enumerate(grid)]
+    coordinates = {dim: axis.coordinates for dim, axis in zip(dims, grid, strict=True) if axis.ticks}
+    return library("xarray", "A labelled grid", "grids").DataArray(values.reshape(shape_of(grid)), coordinates, dims)
+
+
+def _rows_first(field: Data, options: ReadOptions) -> Data:
+    """With the dimensions that a model knows as its columns last or, failing those, with time first."""
+    known = [axis.name for axis in options.layout.grid]
+    columns = [COMPONENT] if COMPONENT in field.dims and options.for_model else known
+    if columns and set(columns) <= set(field.dims):
+        return (field.expand_dims("row") if field.ndim == len(columns) else field).transpose(..., *columns)
+    if options.flatten or field.ndim < 3:
+        return field
+    times = (dim for dim in field.dims if Axis(1, str(dim), dtype=field[dim].dtype.name).is_time)
+    return field.transpose(next(times, field.dims[0]), ...)
