@@ -29,7 +29,9 @@ def cells(kind=np.array, marked=MARKED):
 @pytest.mark.parametrize("where", ["memory", "view", "backed", "file"])
 def test_the_marked_genes_are_analysed_wherever_the_cells_lie(kind, where, tmp_path):
     cells(kind).write_h5ad(path := tmp_path / "x.h5ad")
-    data = {"memory": cells(kind), "view": cells(kind)[:40], "backed": anndata.read_h5ad(path, "r"), "file": path}[where]
+    data = {"memory": cells(kind), "view": cells(kind)[:40], "backed": anndata.read_h5ad(path, "r"), "file": path}[
+        where
+    ]
     for options, values in (({}, np.log1p(COUNTS)), ({"layer": "counts"}, COUNTS)):
         model, wanted = pcakit.fit(data, 3, **options), pcakit.fit(values[:, MARKED], 3)
         assert_allclose(pickle.loads(pickle.dumps(model)).transform(data), wanted.transform(values[:, MARKED]))
@@ -59,7 +61,12 @@ def test_annotations_can_be_saved_and_a_layer_is_not_mistaken_for_x(tmp_path):
     model.annotate(adata)
     adata.write_h5ad(tmp_path / "x.h5ad")
     saved = anndata.read_h5ad(tmp_path / "x.h5ad")
-    assert saved.uns["pca"]["params"] == {"zero_center": True, "use_highly_variable": True, "mask_var": "highly_variable", "layer": "counts"}
+    assert saved.uns["pca"]["params"] == {
+        "zero_center": True,
+        "use_highly_variable": True,
+        "mask_var": "highly_variable",
+        "layer": "counts",
+    }
     assert_allclose(saved.obsm["X_pca"].var(axis=0, ddof=1), saved.uns["pca"]["variance"])
     del adata.layers["counts"]
     with pytest.raises(pcakit.DataError, match="layers/counts"):

@@ -27,6 +27,7 @@ def test_real_files(shared):
     for name, entry in json.loads((shared / "files/expected.json").read_text())["files"].items():
         for wanted in entry["matrices"]:
             options = {"transpose": ".mtx" in name, "flatten": "cube" if "pines" in name else None}
+            options["columns"] = "1-" if name.endswith(".h5ad") else None  # also the genes that are not marked
             data = pcakit.read(shared / "files" / name, variable=wanted["variable"], **options)
             assert (list(data.shape), str(data.dtype)) == (wanted["shape"], wanted["dtype"]), name
             assert_allclose(np.asarray(data)[0, :3], wanted["first_row_start"])

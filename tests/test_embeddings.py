@@ -22,7 +22,9 @@ import pcakit
 from pcakit.cli import applying, parser, reading_options, session
 
 VECTORS = decaying(60, 8, dtype=np.float32)
-FRAME = pd.DataFrame({"key": np.arange(60) * 37 % 61, "text": "a b", "tokens": np.arange(60) % 9 * 90.5, "e": list(VECTORS)})
+FRAME = pd.DataFrame(
+    {"key": np.arange(60) * 37 % 61, "text": "a b", "tokens": np.arange(60) % 9 * 90.5, "e": list(VECTORS)}
+)
 TABLE = pa.table(FRAME)
 MODEL = pcakit.fit(VECTORS, 3)
 SCORES = MODEL.transform(VECTORS)
@@ -135,7 +137,9 @@ def test_scores_as_one_column_of_lists(tmp_path):
 
     model.save(tmp_path / "m.npz")
     FRAME.to_parquet(tmp_path / "e.parquet")
-    options = parser.parse(["transform", *(str(tmp_path / name) for name in ("m.npz", "e.parquet")), "-o", str(tmp_path / "t.parquet")])
+    options = parser.parse(
+        ["transform", *(str(tmp_path / name) for name in ("m.npz", "e.parquet")), "-o", str(tmp_path / "t.parquet")]
+    )
     reading_options.add_list_column(own := argparse.ArgumentParser())
     with session.open_session(own.parse_args(["--list-column", "pca"], options)) as opened:
         applying.transform(opened)
@@ -173,3 +177,13 @@ def test_the_types_of_safetensors(dtype, tmp_path):
     table = pcakit.read(tmp_path / "e.safetensors", rows="3-9", columns="2-4", labels="ids")
     assert_array_equal(table, values.astype(float)[2:9, 1:4])
     assert table.labels.column("ids").tolist() == list(range(2, 9))
+
+
+def test_empty_shards_are_passed_over_and_a_lone_partition_keeps_its_label(tmp_path):
+    (tmp_path / "in").mkdir()
+    folder = shards(tmp_path / "in/year=2024")
+    for name in ("a", "z"):
+        pyarrow.parquet.write_table(TABLE[:0], folder / f"{name}.parquet")
+    table = pcakit.read(tmp_path / "in")
+    assert_array_equal(table, VECTORS)
+    assert set(table.labels.column("year")) == {2024}

@@ -214,12 +214,15 @@ def test_incremental_pca_is_exact_and_goes_on_after_fit(cuts, columns, whiten):
     assert_allclose(ours.transform(data), exact.transform(data), atol=1e-8)
 
 
-@given(st.sampled_from([(60, 8), (8, 60)]), st.sampled_from([np.array, scipy.sparse.csr_array]), st.sampled_from([0, 1e3]))
+@given(
+    st.sampled_from([(60, 8), (8, 60)]), st.sampled_from([np.array, scipy.sparse.csr_array]), st.sampled_from([0, 1e3])
+)
 def test_truncated_svd_agrees_with_arpack(shape, kind, mean):
     data = kind(decaying(*shape) + mean)
     ours, theirs = TruncatedSVD(3), sklearn.decomposition.TruncatedSVD(3, algorithm="arpack", random_state=0)
     assert_allclose(scores := ours.fit_transform(data), theirs.fit_transform(data), atol=1e-6)
-    assert b"estimators" not in (pickled := pickle.dumps(ours))
+    pickled = pickle.dumps(ours)
+    assert b"estimators" not in pickled
     for name in ATTRIBUTES[:4]:
         assert_allclose(getattr(pickle.loads(pickled), name), getattr(theirs, name), atol=1e-7, err_msg=name)
     assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-6)
@@ -227,8 +230,13 @@ def test_truncated_svd_agrees_with_arpack(shape, kind, mean):
 
 def test_an_estimator_of_a_model():
     iris = pd.read_csv(IRIS)
-    data, model = iris.iloc[:, :4], pcakit.fit(IRIS, 2, scale="pareto", prepare="log,top:3", column_weights=[1, 2, 3, 4])
-    pipeline = make_pipeline(FrozenEstimator(PCA.from_model(model)), LogisticRegression()).fit(data[::2], iris.Species[::2])
+    data, model = (
+        iris.iloc[:, :4],
+        pcakit.fit(IRIS, 2, scale="pareto", prepare="log,top:3", column_weights=[1, 2, 3, 4]),
+    )
+    pipeline = make_pipeline(FrozenEstimator(PCA.from_model(model)), LogisticRegression()).fit(
+        data[::2], iris.Species[::2]
+    )
     assert_allclose(pipeline[0].transform(data), model.transform(data))
     assert PCA.from_model(model).model_ is model
     assert (pipeline[0].scale, pipeline[0].prepare) == ("pareto", ["log", "top:3"])

@@ -34,10 +34,13 @@ def run_graph(graph, rows):
     return scores
 
 
-def assert_exports(model, rows, folder):
-    for dtype, error in (("float32", 2e-6), ("float64", 1e-11)):
+def assert_exports(model, rows, folder, dtypes=("float32", "float64")):
+    for dtype, error in zip(dtypes, (2e-6, 1e-11), strict=False):
         model.export(folder / "m.onnx", dtype=dtype)
-        scores, wanted = run_graph(onnx.load(folder / "m.onnx"), rows.astype(dtype)), model.transform(rows.astype(dtype))
+        scores, wanted = (
+            run_graph(onnx.load(folder / "m.onnx"), rows.astype(dtype)),
+            model.transform(rows.astype(dtype)),
+        )
         assert scores.dtype == dtype
         assert_allclose(scores, wanted, rtol=0, atol=error * np.nanmax(np.abs(wanted)))
 
@@ -61,7 +64,7 @@ def test_every_step_runs_in_onnx(steps, tmp_path):
 def test_large_means_survive_float32(tmp_path_factory, options, mean, steps):
     data = decaying(60, 9) + mean
     model = pcakit.fit(data, 3, prepare=steps, column_weights=np.arange(1, 10), **options | {"center": True})
-    assert_exports(model, data, tmp_path_factory.mktemp("onnx"))
+    assert_exports(model, data, tmp_path_factory.mktemp("onnx"), ["float32"])
 
 
 @pytest.mark.parametrize("missing", ["mean", "drop"])

@@ -87,7 +87,9 @@ def test_a_field_with_land(wrap, steps):
 def test_new_fields_are_matched_by_dimensions_and_coordinates(dims, lats, lons):
     model, shuffled = pcakit.fit(FIELD, 3), FIELD.isel(lat=lats, lon=lons).transpose(*dims)
     xr.testing.assert_allclose(model.transform(shuffled), model.transform(FIELD))
-    xr.testing.assert_allclose(model.reconstruct(shuffled), model.reconstruct(FIELD).sel(lat=shuffled.lat, lon=shuffled.lon).transpose(*dims))
+    xr.testing.assert_allclose(
+        model.reconstruct(shuffled), model.reconstruct(FIELD).sel(lat=shuffled.lat, lon=shuffled.lon).transpose(*dims)
+    )
     assert_allclose(pcakit.fit(shuffled, 3).explained_variance, AT_SEA.explained_variance)
 
 
@@ -134,6 +136,8 @@ def test_a_file_s_field_with_land_gives_maps_in_one_command(kind, run, tmp_path)
     run("transform", "m.npz", "a", "b", "-o", "scores.csv")
     scores = pd.read_csv(tmp_path / "scores.csv")
     assert scores.time[:2].tolist() == ["2001-01-01", "2001-01-02"]
+    model = pcakit.load(tmp_path / "m.npz")
+    assert_allclose(model.transform(pcakit.read(tmp_path / "a")), scores.iloc[:1, 1:])
     assert_allclose(scores.iloc[:, 1:], AT_SEA.transform(STACK[:, ~LAND]), atol=1e-5)
     assert_allclose(pcakit.fit([tmp_path / "a", tmp_path / "b"], 3).spectrum[:3], AT_SEA.explained_variance, 1e-6)
     run("reconstruct", "m.npz", "b", "-o", "rebuilt.npy")
@@ -168,7 +172,9 @@ def test_plain_zarr_arrays_and_their_pickles(tmp_path):
         pcakit.read(tmp_path / "x.zarr")
 
 
-@pytest.mark.parametrize(("suffix", "shape"), [("png", (6, 9)), ("PNG", (6, 9, 3)), ("pgm", (6, 9)), ("tif", (6, 9, 3))])
+@pytest.mark.parametrize(
+    ("suffix", "shape"), [("png", (6, 9)), ("PNG", (6, 9, 3)), ("pgm", (6, 9)), ("tif", (6, 9, 3))]
+)
 def test_a_folder_of_images(suffix, shape, run, tmp_path, rng):
     pixels = rng.integers(256, size=(12, *shape), dtype="u1")
     for number, image in enumerate(pixels):
@@ -190,7 +196,9 @@ def test_pages_palettes_and_the_colours_of_one_image(tmp_path, rng):
     first, *others = map(Image.fromarray, pixels)
     first.save(tmp_path / "stack.tif", save_all=True, append_images=others)
     assert_array_equal(pcakit.read(tmp_path / "stack.tif"), pixels.reshape(5, 18))
-    Image.fromarray(colours := pixels.astype("u1")).convert("P", palette=Image.Palette.ADAPTIVE).save(tmp_path / "p.png")
+    Image.fromarray(colours := pixels.astype("u1")).convert("P", palette=Image.Palette.ADAPTIVE).save(
+        tmp_path / "p.png"
+    )
     assert_array_equal(pcakit.read(tmp_path / "p.png", flatten="cube"), colours.reshape(30, 3))
 
 
@@ -208,3 +216,19 @@ def test_the_figures_know_the_shape():
     assert_array_equal(grids.score_images(cube, STACK, ax=axes()).images[1].get_array(), cube.score_maps(STACK)[1])
     with pytest.raises(pcakit.OptionError, match="score_images"):
         grids.images(cube)
+
+
+def test_stacked_dimensions_and_a_model_s_own_calendar():
+    field = FIELD.assign_coords(time=xr.date_range("0001-01-01", periods=14, calendar="360_day", use_cftime=True))
+    table = field.stack(cell=("lat", "lon"))
+    for data in (field, table, table.T.dropna("cell")):
+        xr.testing.assert_allclose(pcakit.fit(data).reconstruct(data), data)
+        assert pcakit.fit(data, 2).transform(data)[data.dims[0]].equals(data[data.dims[0]])
+
+
+def test_cells_weighted_by_their_latitude():
+    weights = np.cos(np.deg2rad(FIELD.lat + 25))
+    by_cell = np.repeat(weights.values, 5)
+    wanted = pcakit.fit(FIELD.values.reshape(14, 20), 2, column_weights=by_cell).components
+    for spelling in (weights[::-1], by_cell.reshape(4, 5)):
+        assert_allclose(pcakit.fit(FIELD, 2, column_weights=spelling).components, wanted, atol=1e-12)

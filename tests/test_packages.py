@@ -28,7 +28,8 @@ X = decaying(12, 3).round(3)
 FRAME = pd.DataFrame(X, columns=list("abc"))
 NAMES = [f"s{i}" for i in range(12)]
 SEX = [1, 2, 2, 1, 1, 2, 1, 2, 2, 2, 1, 1]
-ARFF = "% about\n@RELATION r\n@attribute a numeric\n@attribute 'b é' REAL\n@attribute c integer\n@attribute kind {0,1,é}\n@data\n"
+ARFF = "% about\n@RELATION r\n@attribute a numeric\n@attribute 'b é' REAL\n"
+ARFF += "@attribute c integer\n@attribute kind {0 , 1 , é}\n@data\n"
 
 
 def write_stream(path):
@@ -98,7 +99,9 @@ def test_declared_gaps_and_value_labels(kind, tmp_path):
 
 
 def test_what_r_holds(tmp_path):
-    frame = FRAME.assign(n=pd.array([None, *range(11, 0, -1)], "Int32"), kind=pd.Categorical(["1", "2"] * 6)).set_axis(NAMES)
+    frame = FRAME.assign(n=pd.array([None, *range(11, 0, -1)], "Int32"), kind=pd.Categorical(["1", "2"] * 6)).set_axis(
+        NAMES
+    )
     with warnings.catch_warnings(action="ignore"):
         rdata.write_rda(tmp_path / "x.rda", {"d": frame, "m": X, "all": {"cube": X.reshape(2, 6, 3)}})
     with pytest.raises(pcakit.DataError, match="several matrices"):
@@ -135,7 +138,9 @@ def test_a_sample_sheet_is_joined_by_label(tmp_path_factory, order, kind, sheet_
     data, options = frame if kind == "frame" else folder / "x.csv", {"transpose": True} if kind == "transposed" else {}
     samples = folder / "sheet.csv" if sheet_is_file else sheet.set_index("Sample")
     model = pcakit.fit(data, 2, samples=samples, weights="dose", class_means="group", **options)
-    assert_allclose(model.components, pcakit.fit(X, 2, weights=SHEET.dose.values, class_means=SHEET.group.values).components)
+    assert_allclose(
+        model.components, pcakit.fit(X, 2, weights=SHEET.dose.values, class_means=SHEET.group.values).components
+    )
 
 
 def test_the_command_uses_a_sheet_s_columns_and_lists_the_rows_that_it_lacks(run, tmp_path):
@@ -171,7 +176,9 @@ def test_classes_from_a_column_of_a_trace_set_s_own_data(kind, run, tmp_path, rn
     else:
         with trsfile.open(str(tmp_path / "t.trs"), "w") as file:
             for samples, own in zip(traces, data, strict=True):
-                parameters = trsfile.parametermap.TraceParameterMap({"IN": trsfile.traceparameter.ByteArrayParameter(own)})
+                parameters = trsfile.parametermap.TraceParameterMap(
+                    {"IN": trsfile.traceparameter.ByteArrayParameter(own)}
+                )
                 file.append(trsfile.Trace(trsfile.SampleCoding.FLOAT, samples, parameters, title="a trace"))
     found = run(f"t.{kind}", "--variable", "traces", "--class-means", "data:3", "-k", 2, "--json")
     assert_allclose(found["explained_variance"], pcakit.fit(traces, 2, class_means=data[:, 2]).explained_variance, 1e-5)

@@ -99,7 +99,7 @@ class Principal(Face):
             name = "_model"  # to raise what its property met
         if name in _IMPLIED and self._is_set_by_hand():
             return _IMPLIED[name](self._by_hand())
-        if name not in _RESULTS or "_running" not in vars(self):
+        if name not in _RESULTS or "_running" not in vars(self) or "_model" in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         try:
             self._settle()

@@ -335,7 +335,7 @@ RULES: tuple[Callable[[Sample, Sequence[Sample]], str | None], ...] = (
 
 def refuse_doubtful(dataset: Dataset, parts: Sequence[Dataset], options: ReadOptions) -> None:
     # Pixels, sparse counts and arrays whose format names their columns hold nothing but measurements.
-    plain_array = options.flatten is None and dataset.matrix.nonzeros is None and not dataset.feature_names
+    plain_array = dataset.matrix.nonzeros is None and not (options.flatten or dataset.grid or dataset.feature_names)
     if not (dataset.is_table or plain_array) or 0 in dataset.shape or options.covariance:
         return
     sample, parts = Sample(dataset, options), parts[:_MOST_FILES]

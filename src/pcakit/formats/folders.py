@@ -41,12 +41,13 @@ def files_of(paths: Sequence[Path]) -> list[Path]:
     return [file for path in paths for match in _matches(path) for file in _contents(match)]
 
 
-def relative_names(files: Sequence[Path]) -> list[Path]:
-    """Within the deepest folder that holds them all."""
+def relative_names(files: Sequence[Path], given: Sequence[Path] = ()) -> list[Path]:
+    """Within the deepest folder that holds them all, and any folders that were `given` for them."""
     whole = [Path(os.path.normpath(file.absolute())) for file in files]
     if len({file.anchor for file in whole}) > 1:  # on several drives
         return [Path(str(number), file.name) for number, file in enumerate(whole, 1)]
-    top = os.path.commonpath([file.parent for file in whole])
+    folders = [os.path.normpath(path.absolute()) for path in set(given).difference(files) if path.is_dir()]
+    top = os.path.commonpath([*(file.parent for file in whole), *folders])
     return [file.relative_to(top) for file in whole]
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcakit.errors import DataError
+from pcakit.messages import listing, printable
 from pcakit.saving import Saved, require
 
 _TYPES = re.compile(r"u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]|str")
@@ -23,7 +25,8 @@ class Axis(Saved):
     def at(cls, name: str, values: np.ndarray) -> "Axis":
         kind = values.dtype.kind
         exact = values.astype(np.int64) if kind == "m" else values
-        ticks = (value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in exact)
+        texts = (value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in exact)
+        ticks = texts if kind in "OS" else exact.astype(str).tolist()
         return cls(len(values), name, tuple(ticks), values.dtype.name if kind in "iufMm" else "str")
 
     @property
@@ -37,6 +40,22 @@ class Axis(Saved):
         if self.dtype.startswith("datetime"):
             return np.datetime_as_string(self.coordinates, "auto").tolist()
         return self.coordinates.astype(str if self.dtype.startswith("timedelta") else self.dtype).tolist()
+
+    def places_in(self, other: "Axis") -> np.ndarray:
+        """Where each of its coordinates is on another axis of its size, as when latitudes run the other way."""
+        if not (self.ticks and other.ticks):
+            return np.arange(self.size)
+        ours, theirs = self.coordinates, other.coordinates
+        places = np.argsort(theirs, kind="stable")[np.argsort(np.argsort(ours, kind="stable"))]
+        are_numbers = ours.dtype.kind in "iuf" and theirs.dtype.kind in "iuf"
+        # One file may hold them as float32, and the other as float64.
+        equal = np.isclose(theirs[places], ours, 2e-7, 1e-6 * np.ptp(ours)) if are_numbers else theirs[places] == ours
+        if not equal.all():
+            raise DataError(
+                f"Its {printable(other.name)} is {listing(other.ticks, 3)}, but must be {listing(self.ticks, 3)}. "
+                "Bring it to that grid."
+            )
+        return places
 
     @property
     def is_time(self) -> bool:
@@ -56,7 +75,7 @@ def shape_of(grid: Sequence[Axis]) -> tuple[int, ...]:
 
 
 def described(grid: Grid) -> str:
-    return " × ".join(f"{axis.size:,} {axis.name}".strip() for axis in grid)
+    return printable(" × ".join(f"{axis.size:,} {axis.name}".strip() for axis in grid))
 
 
 @dataclass(frozen=True)

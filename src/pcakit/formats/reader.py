@@ -19,6 +19,7 @@ from pcakit.formats.raw import Spool, resident_bytes
 from pcakit.formats.samples import with_sheet, without_sheet
 from pcakit.formats.selection import on_grid, stacked, transposed, with_columns, with_rows, without_empty_columns
 from pcakit.formats.streams import is_gzipped, seekable
+from pcakit.formats.tables.arrow import NoRowsError
 from pcakit.formats.unread import refuse_unread
 from pcakit.passes.matrix import ArrayMatrix
 
@@ -63,9 +64,9 @@ def read_files(paths: Sequence[PathLike], options: ReadOptions) -> Dataset:
     """Files, folders and wildcards, stacked by rows."""
     if not paths:
         raise OptionError("No file was given.")
-    files = files_of([Path(path) for path in paths])
-    names, sheet = relative_names(files), read_sheet(options)
-    partitions = [partition_of(name) for name in names]
+    files = files_of(given := [Path(path) for path in paths])
+    names, sheet = dict(zip(files, relative_names(files, given), strict=True)), read_sheet(options)
+    partitions = [partition_of(names[file]) for file in files]
     # These label the rows though no file has them.
     outside = Labels(tuple(dict.fromkeys([*sheet.names, *(key for keys in partitions for key in keys)])))
     own = without_sheet(options, outside) if outside else options
@@ -75,8 +76,8 @@ def read_files(paths: Sequence[PathLike], options: ReadOptions) -> Dataset:
             if version_of(file) != version:
                 raise changed()
     dataset = without_empty_columns(stacked(parts, own), own)
-    if len(parts) == len(files) and (len(files) > 1 or files[0] != Path(paths[0])):
-        dataset = replace(dataset, shards=tuple((name, part.shape[0]) for name, part in zip(names, parts, strict=True)))
+    if len(parts[0].paths) == 1 and (len(files) > 1 or files != given):  # images are read as one
+        dataset = replace(dataset, shards=tuple((names[part.paths[0]], part.shape[0]) for part in parts))
     if outside and (both := [term for term in terms(options.labels) if term in (dataset.feature_names or ())]):
         dataset = with_columns(dataset, ReadOptions(labels=both))
     refuse_doubtful(dataset, parts, own)
@@ -105,9 +106,15 @@ def _read_all(files: list[Path], partitions: list[dict[str, Any]], options: Read
             are_images = IMAGE.recognises(Probe(files[0]))
         if are_images:
             return [replace(_chosen([image_variable(files)], options), paths=tuple(files))]
-    parts, held, spool = [], 0, Spool(options.budget)
+    parts: list[Dataset] = []
+    held, spool = 0, Spool(options.budget)
     for file, partition in zip(files, partitions, strict=True):
-        part = _read_one(file, options)
+        try:
+            part = _read_one(file, options)
+        except NoRowsError:
+            if parts or file is not files[-1]:
+                continue
+            raise
         if part.matrix.in_memory and part.matrix.nonzeros is None and len(files) > 1:
             # Each file may fit the budget where all together do not.
             held += part.shape[0] * part.shape[1] * part.dtype.itemsize

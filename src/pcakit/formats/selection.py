@@ -12,7 +12,7 @@ from pcakit.errors import DataError
 from pcakit.formats.cells import either_number
 from pcakit.formats.damage import reading
 from pcakit.formats.dataset import VARIETY_ROWS, Dataset, Labels, note, unique_names
-from pcakit.formats.grid import Axis, Grid, described, shape_of
+from pcakit.formats.grid import Grid, described, shape_of
 from pcakit.formats.options import ReadOptions, positions, terms
 from pcakit.formats.views import Selected, Stacked, Transposed
 from pcakit.messages import listing, option, printable
@@ -104,26 +104,9 @@ def on_grid(dataset: Dataset, grid: Grid) -> Dataset:
         raise DataError(f"Its rows are {described(own)}, but must be {described(grid)}. Bring them to that grid.")
     cells = np.arange(dataset.shape[1]).reshape(shape_of(own))
     for place, axis in zip(order, wanted, strict=True):
-        cells = cells.take(_places(axis, own[place]), place)
+        cells = cells.take(axis.places_in(own[place]), place)
     cells = cells.transpose(*order, *(place for place in range(len(own)) if place not in order)).ravel()
     return replace(dataset if (np.diff(cells) == 1).all() else in_order(dataset, cells), grid=grid)
-
-
-def _places(wanted: Axis, own: Axis) -> np.ndarray:
-    """Where each of the wanted coordinates is, as when latitudes run the other way."""
-    if not (wanted.ticks and own.ticks):
-        return np.arange(own.size)
-    theirs, ours = wanted.coordinates, own.coordinates
-    places = np.argsort(ours, kind="stable")[np.argsort(np.argsort(theirs, kind="stable"))]
-    are_numbers = theirs.dtype.kind in "iuf" and ours.dtype.kind in "iuf"
-    # One file may hold them as float32, and the other as float64.
-    equal = np.isclose(ours[places], theirs, 2e-7, 1e-6 * np.ptp(theirs)) if are_numbers else ours[places] == theirs
-    if not equal.all():
-        raise DataError(
-            f"Its {printable(own.name)} is {listing(own.ticks, 3)}, but must be {listing(wanted.ticks, 3)}. "
-            "Bring it to that grid."
-        )
-    return places
 
 
 def spelled_as(dataset: Dataset, names: Sequence[str]) -> Dataset:

@@ -30,7 +30,7 @@ _SIGNATURES = (
     (rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar", "compressed or an archive", _UNPACK),
 )
 _BINARY_SUFFIXES = {".npy", ".npz", ".xlsx", ".ods", ".parquet", ".feather", ".h5", ".hdf5", ".h5ad", ".arrow", ".nc"}
-_BINARY_SUFFIXES |= {".sav", ".dta", ".sas7bdat", ".xpt", ".rds", ".rdata", ".safetensors", ".png", ".jpg", ".tif"}
+_BINARY_SUFFIXES |= {".sas7bdat", ".rds", ".rdata", ".safetensors", ".png", ".jpg", ".tif"}
 
 
 def refuse_unread(probe: Probe) -> None:

@@ -3,7 +3,7 @@
 from pcakit.formats.dataset import Dataset
 from pcakit.formats.options import ReadOptions
 from pcakit.formats.reader import read_files
-from pcakit.formats.selection import with_columns
+from pcakit.formats.selection import on_grid, with_columns
 from pcakit.inputs.adapter import Adapter, Data, Input
 from pcakit.inputs.arrays import refuse_other_objects
 from pcakit.inputs.matrices import in_model_order, source_of
@@ -18,7 +18,7 @@ class Files(Adapter):
         else:
             if not isinstance(data, Dataset):  # such as a model, given in the data's place
                 refuse_other_objects(data)
-            dataset = with_columns(data, options)
+            dataset = with_columns(on_grid(data, options.layout.grid), options)
         dataset = in_model_order(dataset, options.expected)
         return Input(source_of(dataset.matrix, job), dataset, self)
 

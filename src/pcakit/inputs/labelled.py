@@ -1,4 +1,4 @@
-"""xarray's DataArrays and Datasets, in and out. Time, where there is such an axis, counts the rows."""
+"""xarray's DataArrays and Datasets, in and out. Of three or more dimensions, time counts the rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pcakit.errors import DataError
-from pcakit.formats.arrays.labelled import field_variable
+from pcakit.formats.arrays.labelled import axis_of, field_variable
 from pcakit.formats.container import chosen_variable, read_container
 from pcakit.formats.extras import library
 from pcakit.formats.grid import Axis, Grid, shape_of
@@ -19,6 +19,8 @@ from pcakit.kernels.host import Array
 from pcakit.passes.source import Job
 
 COMPONENT = "component"
+#: The dimension that a single map is given, to be a row.
+_ONLY_ROW = "observation"
 
 
 class Labelled(Adapter):
@@ -47,10 +49,7 @@ class Labelled(Adapter):
         """A DataArray is matched to the rows by its dimensions and coordinates."""
         if not hasattr(values, "coords"):
             return values
-        rows = self.vector_like(opened, np.zeros(opened.source.shape[0]), "")
-        if not set(values.dims) <= set(rows.dims):
-            return values
-        return values.reindex_like(rows).broadcast_like(rows).transpose(*rows.dims).values.ravel()
+        return spread(values, self.vector_like(opened, np.zeros(opened.source.shape[0]), ""))
 
     def rows_like(self, opened: Input, values: Array, columns: Sequence[str] | None) -> Data:
         dataset = opened.dataset
@@ -62,11 +61,12 @@ class Labelled(Adapter):
         original = opened.original
         unplaced = Axis(values.shape[1], "column") if columns is None else Axis.at("column", np.array(columns, str))
         result = self._array(opened, values, grid or (unplaced,))
-        if set(result.dims) != set(original.dims):
+        result = result.squeeze(_ONLY_ROW) if _ONLY_ROW in set(result.dims).difference(original.dims) else result
+        if dict(result.sizes) != dict(original.sizes):
             return result
-        # The coordinates are the model's by now, so the original's order is found by looking them up.
-        own = {dim: original[dim].values for dim in original.indexes if not result[dim].equals(original[dim])}
-        result = result.sel(own, method="nearest" if all(v.dtype.kind == "f" for v in own.values()) else None)
+        # The cells are in the model's order by now.
+        own = {axis.name: axis_of(original, axis.name).places_in(axis) for axis in grid if axis.name in original.dims}
+        result = result.isel(own)
         packing = ("scale_factor", "add_offset", "_FillValue", "missing_value")
         result = original.copy(data=result.transpose(*original.dims).values).drop_encoding()
         result.attrs = {key: value for key, value in original.attrs.items() if key not in packing}
@@ -81,9 +81,10 @@ class Labelled(Adapter):
     def _array(self, opened: Input, values: np.ndarray, columns: Grid) -> Data:
         rows, original = opened.dataset.row_grid, opened.original
         names = {axis.name for axis in rows}
-        own = {key: coordinate for key, coordinate in original.coords.items() if set(coordinate.dims) <= names}
         taken = {axis.name for axis in columns}
-        return data_array(values, (*rows, *columns)).assign_coords({k: v for k, v in own.items() if k not in taken})
+        others = [key for key, own in original.coords.items() if key in taken or not set(own.dims) <= names]
+        plain = (Axis(axis.size, axis.name) for axis in rows)
+        return data_array(values, (*plain, *columns)).assign_coords(original.drop_vars(others).coords)
 
 
 ADAPTER = Labelled()
@@ -95,12 +96,19 @@ def data_array(values: np.ndarray, grid: Grid) -> Data:
     return library("xarray", "A labelled grid", "grids").DataArray(values.reshape(shape_of(grid)), coordinates, dims)
 
 
+def spread(values: Data, cells: Data) -> Data:
+    """A DataArray's value for each of the `cells`, in their order; NaN where it lacks their coordinates."""
+    if not set(values.dims) <= set(cells.dims):
+        return values
+    return values.reindex_like(cells).broadcast_like(cells).transpose(*cells.dims).values.ravel()
+
+
 def _rows_first(field: Data, options: ReadOptions) -> Data:
     """With the dimensions that a model knows as its columns last or, failing those, with time first."""
     known = [axis.name for axis in options.layout.grid]
     columns = [COMPONENT] if COMPONENT in field.dims and options.for_model else known
     if columns and set(columns) <= set(field.dims):
-        return (field.expand_dims("row") if field.ndim == len(columns) else field).transpose(..., *columns)
+        return (field.expand_dims(_ONLY_ROW) if field.ndim == len(columns) else field).transpose(..., *columns)
     if options.flatten or field.ndim < 3:
         return field
     times = (dim for dim in field.dims if Axis(1, str(dim), dtype=field[dim].dtype.name).is_time)

@@ -203,7 +203,8 @@ def worker_input(paths: Sequence[Path], options: ReadOptions, job: Job) -> Input
             "The workers cannot read standard input or a pipe. Give the path of a file that they all see."
         )
     dataset = in_model_order(read_files(paths, options), options.expected)
-    on_workers = replace(options, progress=None, budget=Budget(options.budget.stated))
+    sheet = options.samples and Path(options.samples).resolve()
+    on_workers = replace(options, samples=sheet, progress=None, budget=Budget(options.budget.stated))
     matrix, reopen = dataset.matrix, partial(_matrix_of, [path.resolve() for path in paths], on_workers)
     density = None if matrix.nonzeros is None else matrix.nonzeros / (matrix.shape[0] * matrix.shape[1])
     return Input(DaskSource(read_by_workers(matrix, reopen), job, density), dataset, files.ADAPTER)

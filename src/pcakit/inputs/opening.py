@@ -34,6 +34,7 @@ ADAPTERS = {
     "dask": "lazy",
     "anndata": "annotated",
     "xarray": "labelled",
+    "zarr": "chunked",
     "pcakit": "files",
 }
 #: The options of `read` that any input takes.

@@ -133,7 +133,13 @@ def row_weights(weights: Data, opened: Input) -> np.ndarray | None:
 
 
 def weights_of_columns(weights: Data, opened: Input) -> np.ndarray:
-    what, names = "The column weights", opened.dataset.feature_names
+    what, names, grid = "The column weights", opened.dataset.feature_names, opened.dataset.grid
+    if grid and hasattr(weights, "coords"):  # such as the cosine of the latitude
+        from pcakit.inputs.labelled import data_array, spread
+
+        weights = spread(weights, data_array(np.zeros(opened.source.shape[1]), grid))
+    elif len(grid) > 1 and getattr(weights, "shape", None) == opened.dataset.image_shape:
+        weights = weights.reshape(-1)
     return checked_weights(
         matched(weights, [list(names)] if names else [], what, "column"), opened.source.shape[1], what, "column"
     )

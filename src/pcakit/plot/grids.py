@@ -30,8 +30,7 @@ def images(
     columns, layout = model.columns.n_columns, model.columns.layout
     own = model.image_shape is not None and (shape is None or (tuple(shape), order) == (model.image_shape, "C"))
     if shape is None and not own and layout and layout.flatten == "cube":
-        remedy = in_each("plot.score_images(model, cube)", "--plot score-images")
-        raise OptionError(f"The components of a cube are spectra. Its scores are images: see {remedy}.")
+        raise OptionError("The components of a cube are spectra. Its scores are images, which score_images draws.")
     if shape is None and not own and math.isqrt(columns) ** 2 != columns:
         raise OptionError(
             f"The model does not know its {columns:,} columns as images. Give their height and width "

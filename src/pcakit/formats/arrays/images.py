@@ -19,8 +19,8 @@ from pcakit.messages import printable
 
 _KINDS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP")
 _SIGNATURES = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\x00|MM\x00[*+]|P[56]\s+[\d#]|P[23]\s+(#.*\s+)*\d+\s+\d+\s+(255|65535)\s"
-    rb"|BM(?s:....)\x00{4}|RIFF(?s:....)WEBP"
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\x00|MM\x00[*+]|BM(?s:....)\x00{4}|RIFF(?s:....)WEBP"
+    rb"|P[2356]\s+(#.*\n\s*)*+\d+\s+\d+\s+(255|1023|4095|65535)\s"
 )
 
 

@@ -1,7 +1,7 @@
 """What xarray opens: its own objects, classic NetCDF files and zarr stores."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -22,10 +22,7 @@ Guard = Callable[[], AbstractContextManager[None]]
 
 def field_variable(name: str, field: Any, guard: Guard = nullcontext, is_netcdf: bool = False) -> Variable:
     """A DataArray, which is read a block at a time. Gaps and packing that xarray has not undone are undone here."""
-    axes = [
-        coordinate_axis(str(dim), field[dim].values, field[dim].attrs) if dim in field.coords else Axis(size, str(dim))
-        for dim, size in field.sizes.items()
-    ]
+    axes = [axis_of(field, dim) for dim in field.dims]
     packed = packing(field.attrs, field.dtype.newbyteorder("="), is_netcdf) if field.dtype.kind in "iuf" else None
     preferred = field.encoding.get("preferred_chunks", {})
     chunks = [sizes[0] for sizes in field.chunks] if field.chunks else [preferred.get(dim, 1) for dim in field.dims]
@@ -34,6 +31,12 @@ def field_variable(name: str, field: Any, guard: Guard = nullcontext, is_netcdf:
         return SlicedMatrix(field.variable, split, chunks, guard, packed)
 
     return array_variable(name, field.shape, field.dtype, stored, axes=axes, notes=packed.notes() if packed else ())
+
+
+def axis_of(field: Any, dim: Hashable) -> Axis:
+    if dim not in field.coords:
+        return Axis(field.sizes[dim], str(dim))
+    return coordinate_axis(str(dim), field[dim].values, field[dim].attrs)
 
 
 def _fields(fields: Any, guard: Guard, is_netcdf: bool) -> list[Variable]:

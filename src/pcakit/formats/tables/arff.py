@@ -25,7 +25,10 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
     options.budget.require(
         _GROWTH * path.stat().st_size, "Reading ARFF", f"Raise {option('memory')} or save it as CSV."
     )
-    lines = [line.strip() for line in read_lines(path)]
+    # SciPy would take a space before a comma for part of a value.
+    lines = [
+        line if "'" in line or '"' in line else re.sub(r"(?<!\s)\s+(?=[,}])", "", line) for line in read_lines(path)
+    ]
     if any(line.startswith("{") for line in lines):
         raise FileError("It is sparse ARFF, which SciPy does not read. Save it from Weka as CSV.")
     # SciPy holds nominal values as ASCII, so other characters go through it as escapes.

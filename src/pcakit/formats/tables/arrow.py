@@ -33,6 +33,10 @@ _GROUP_BYTES, _BATCH_ENTRIES = 2**26, 2**20
 Guard = Callable[[], AbstractContextManager[None]]
 
 
+class NoRowsError(DataError):
+    """Among shards it is no fault: a job writes a file for each partition, also for an empty one."""
+
+
 class ArrowFile(Protocol):
     schema: pa.Schema
     names: list[str]
@@ -143,8 +147,11 @@ class _Sequential(Matrix):
                 if len(piece):
                     pieces.append(piece if piece.shape[1] == self.shape[1] else piece.copy())
                 if self._start + len(self._block) >= rows.stop:
-                    if rows.stop == self.shape[0]:  # or each of a thousand shards would keep a block and an open file
+                    # At the end, or after a look at the first rows. Else each shard would keep a block and a file.
+                    if rows.stop == self.shape[0] or rows.start == self._start == 0:
                         self._rewind()
+                        if len(pieces) == 1 and piece.base is not None and 2 * piece.size < piece.base.size:
+                            return pieces[0].copy(order="K")
                     return joined(pieces or [piece], 0)
                 if (block := next(self._blocks, None)) is None:
                     self._rewind()
@@ -162,7 +169,7 @@ def read_arrow(
     """`path` is the file's, unless all of it is in memory. `declared` is that of `assign_roles`."""
     guard: Guard = nullcontext if path is None else Watched(path).reading
     if not file.rows:
-        raise DataError("It has no rows.")
+        raise NoRowsError("It has no rows.")
     names = file.names
     sample = _sample(file)
     try:

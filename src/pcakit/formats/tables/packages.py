@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pcakit.formats.container import Format, one_table
-from pcakit.formats.damage import validating
+from pcakit.formats.damage import damaged, validating
 from pcakit.formats.dataset import Dataset, Label
 from pcakit.formats.extras import library
 from pcakit.formats.options import ReadOptions
@@ -16,6 +16,8 @@ from pcakit.messages import option
 
 #: What a cell takes as a Python number in a list, and then in Arrow.
 _CELL_BYTES = 48
+#: A SAS transport file is made of punched cards.
+_CARD_BYTES = 80
 
 
 def _read(kind: str, reader: str, path: Path, options: ReadOptions) -> Dataset:
@@ -23,6 +25,8 @@ def _read(kind: str, reader: str, path: Path, options: ReadOptions) -> Dataset:
 
     read = getattr(library("pyreadstat", f"Reading {kind}", "stats"), reader)
     read = partial(read, str(path), output_format="dict", encoding=options.encoding)
+    if reader == "read_xport" and path.stat().st_size % _CARD_BYTES:  # it does not state its rows
+        raise damaged(f"its length is no multiple of {_CARD_BYTES} bytes")
     with validating(path):
         about = read(metadataonly=True)[1]
         cells = (about.number_rows or 0) * about.number_columns or path.stat().st_size // 8
@@ -33,7 +37,7 @@ def _read(kind: str, reader: str, path: Path, options: ReadOptions) -> Dataset:
     words = {
         name: own
         for name, own in about.variable_value_labels.items()
-        if name in columns and all(cell in own for cell in set(columns[name]) if cell is not None and cell == cell)
+        if (used := {cell for cell in columns.get(name, ()) if cell is not None and cell == cell}) and used <= set(own)
     }
     dataset = read_arrow(HeldTable(table), None, options, dict.fromkeys(words, "for their value labels"))
     coded = dataset.labels

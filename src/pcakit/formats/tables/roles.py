@@ -182,6 +182,7 @@ def assign_roles(
         notes.append(note(f"Numbers taken as labels: {fact}", f"{option('columns', selection)} makes them data"))
     if not data and not options.categories:
         check = f"Check {option('columns')}, {option('exclude')} and {option('separator')} for a mistake."
+        check += f" To analyse categories, add {option('categories', True)}." * (len(labels) > 1)
         raise DataError(f"No column of numbers is left. {notes[0] if notes else check}")
     if labels:
         notes.append(f"Set aside as labels: {listing([unique[i] for i in labels])}.")
