@@ -183,3 +183,13 @@ def test_classes_from_a_column_of_a_trace_set_s_own_data(kind, run, tmp_path, rn
     found = run(f"t.{kind}", "--variable", "traces", "--class-means", "data:3", "-k", 2, "--json")
     assert_allclose(found["explained_variance"], pcakit.fit(traces, 2, class_means=data[:, 2]).explained_variance, 1e-5)
     assert "data:1 to data:16" in run(f"t.{kind}", "--variable", "traces", "--class-means", "data", status=1)
+
+
+@pytest.mark.parametrize(
+    ("form", "group"), [({"sep": ";", "decimal": ","}, "x"), ({}, "a;b;c"), ({"sep": "\t"}, "a,b")]
+)
+def test_a_sheet_s_separator_is_the_one_that_splits_its_header_too(form, group, tmp_path):
+    FRAME.set_axis(NAMES).to_csv(tmp_path / "x.csv")
+    SHEET.drop(columns="no").assign(group=group).to_csv(tmp_path / "sheet.csv", index=False, **form)
+    labels = pcakit.read(tmp_path / "x.csv", samples=tmp_path / "sheet.csv").labels
+    assert (labels.column("dose").tolist(), labels.column("group")[0]) == (SHEET.dose.tolist(), group)

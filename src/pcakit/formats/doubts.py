@@ -208,7 +208,8 @@ def _covariance_matrix(sample: Sample, parts: Sequence[Sample]) -> str | None:
         return None
     return (
         "The table is symmetric, as a covariance or correlation matrix is. If it is one, "
-        f"{in_each('use pcakit.fit_covariance', 'add --covariance')}. If its rows are observations, add {sample.as_data()}."
+        f"{in_each('use pcakit.fit_covariance', 'add --covariance')}. "
+        f"If its rows are observations, add {sample.as_data()}."
     )
 
 

@@ -32,7 +32,7 @@ def host_vector(values: Data) -> np.ndarray:
 
 
 def matched(values: Data, candidates: Iterable[Any], what: str, noun: str = "row") -> Data:
-    """A pandas series or frame in the order of the first `candidates`, each a sequence of labels, that it has all of."""
+    """A pandas series or frame in the order of the first of the `candidates` whose labels it all has."""
     if not hasattr(values, "iloc"):
         return values
     own, nearest, labelled = values.index, None, False
@@ -46,7 +46,8 @@ def matched(values: Data, candidates: Iterable[Any], what: str, noun: str = "row
                 return values.iloc[keys.get_indexer_for(wanted)]
             if found.all():
                 raise DataError(
-                    f"{what} cannot be matched to the {noun}s, as the label {keys[keys.duplicated()][0]!r} repeats. {_BY_POSITION}"
+                    f"{what} cannot be matched to the {noun}s, as the label {keys[keys.duplicated()][0]!r} repeats. "
+                    f"{_BY_POSITION}"
                 )
             if nearest is None or found.sum() > nearest[0].sum():
                 nearest = found, labels

@@ -16,6 +16,7 @@ from pcakit.messages import option
 
 #: How many times its size a file takes as lines, and then as Python's numbers.
 _GROWTH = 16
+_START = re.compile(rb"(?i)(\s*%[^\r\n]*)*+\s*@relation\s")
 
 
 def _read(path: Path, options: ReadOptions) -> Dataset:
@@ -46,6 +47,4 @@ def _plain(text: str) -> str:
     return re.sub(r"&#(\d{3,6});", lambda match: chr(int(match[1])), text)
 
 
-ARFF = Format(
-    lambda probe: bool(re.match(rb"(?i)(\s*%.*\n)*+\s*@relation\s", probe.start)), one_table(_read), is_text=True
-)
+ARFF = Format(lambda probe: probe.suffix == ".arff" or bool(_START.match(probe.start)), one_table(_read), is_text=True)

@@ -78,15 +78,20 @@ def find_dialect(text: str, separator: str | None, of_words: bool = False) -> Di
     lines = lines[len(lines) // 3 :][-_SAMPLE_LINES:]
     if separator is None:
         sample = "\n".join(line[:_SAMPLE_CHARACTERS] for line in lines)
+        header = text.lstrip().partition("\n")[0][:_SAMPLE_CHARACTERS]
         separator = max(
-            _NAMES, key=lambda mark: (of_words and _splits_evenly(mark, sample), _merit(Dialect(mark), sample))
+            _NAMES, key=lambda mark: (of_words and _evenness(mark, sample, header), _merit(Dialect(mark), sample))
         )
     return Dialect(SPACES, _gutters(text)) if separator == SPACES else Dialect(separator)
 
 
-def _splits_evenly(separator: str, sample: str) -> bool:
-    lengths = Counter(len(row.cells) for row in Dialect(separator).rows(sample)).most_common(1)
-    return separator != SPACES and bool(lengths) and lengths[0][0] > 1 and lengths[0][1] > 0.9 * sample.count("\n")
+def _evenness(separator: str, sample: str, header: str) -> int:
+    """1 if it splits the rows evenly, and 2 if the header too. A decimal comma in each row does only the first."""
+    lengths = Counter(len(row.cells) for row in Dialect(separator).rows(sample))
+    length, count = (*lengths.most_common(1), (0, 0))[0]
+    if separator == SPACES or length < 2 or count <= 0.9 * (lengths.total() - 1):
+        return 0
+    return 1 + any(len(row.cells) == length for row in Dialect(separator).rows(header))
 
 
 def _merit(dialect: Dialect, sample: str) -> tuple[float, int]:
