@@ -187,3 +187,9 @@ def test_empty_shards_are_passed_over_and_a_lone_partition_keeps_its_label(tmp_p
     table = pcakit.read(tmp_path / "in")
     assert_array_equal(table, VECTORS)
     assert set(table.labels.column("year")) == {2024}
+
+
+@pytest.mark.parametrize("column", [FRAME.e, FRAME[["e"]], pl.from_arrow(TABLE)["e"], TABLE["e"]])
+def test_a_column_of_lists_alone(column):
+    assert_allclose(np.asarray(pcakit.fit(column, 3).transform(column)), SCORES, atol=1e-4)
+    assert_allclose(pcakit.PCA(3).fit(column).transform(column), SCORES, atol=1e-4)

@@ -121,6 +121,9 @@ class Face(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         scores = self._few_scores(getattr(getattr(opened.source, "matrix", None), "values", None))
         return (model or self._current()).transformer.collected_scores(opened) if scores is None else scores
 
+    def _was_fitted_on(self, names: list[Any]) -> bool:
+        return "feature_names_in_" in vars(self) and names == self.feature_names_in_.tolist()
+
     def _open(self, X: Data, reset: bool) -> Input:
         """The input, with its names and width recorded or checked as scikit-learn does."""
         adapter, expected = adapter_for(X), None if reset else self._column_names
@@ -139,7 +142,7 @@ class Face(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self.feature_names_in_ = np.array(names, object)
         elif reset and not names:
             self.__dict__.pop("feature_names_in_", None)
-        elif not adapter.is_lazy and (reset or not (tuple(names) == expected and "feature_names_in_" in vars(self))):
+        elif not adapter.is_lazy and (reset or not self._was_fitted_on(names)):
             if names or (type(X) is np.ndarray and "feature_names_in_" in vars(self)):
                 validate_data(self, X, reset=reset, skip_check_array=True)
             if names and expected and set(expected) != set(map(str, names)):

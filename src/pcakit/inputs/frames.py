@@ -47,8 +47,11 @@ class Frames(Adapter):
 
             data = pa.table(data)
         frame = data.collect() if type(data).__name__ == "LazyFrame" else data
-        if not hasattr(frame, "columns"):  # such as a series
-            return arrays.ADAPTER.open(frame, options, job)
+        if not hasattr(frame, "columns"):
+            series = nw.from_native(frame, series_only=True, pass_through=True)
+            if series is frame or not _holds_lists(series):
+                return arrays.ADAPTER.open(frame, options, job)
+            frame = series.alias(str(series.name or "embedding")).to_frame().to_native()
         dataset = in_model_order(frame_dataset(frame, options), options.expected)
         return Input(source_of(dataset.matrix, job), dataset, self, frame)
 

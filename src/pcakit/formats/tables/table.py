@@ -101,7 +101,8 @@ class Table:
         self.labels = [places[i] for i in self.roles.labels]
         self._numeric_labels = [numeric[i] for i in self.roles.labels]
         self._columns = sum(self.lists.get(i, 1) for i in self.roles.data)
-        self.style = number_style((sample[i] for i in self.data), options.decimal, separator)
+        numbers = self.data or [places[i] for i in self.roles.labels if numeric[i]]  # a sample sheet has only labels
+        self.style = number_style((sample[i] for i in numbers), options.decimal, separator)
         #: The positions among the data of the columns that are written in per cent.
         self.percentages = [position for position, i in enumerate(self.data) if any(map(is_percentage, sample[i]))]
         if self.style.decimal == "," and options.decimal is None:
