@@ -208,7 +208,8 @@ def _covariance_matrix(sample: Sample, parts: Sequence[Sample]) -> str | None:
         return None
     return (
         "The table is symmetric, as a covariance or correlation matrix is. If it is one, "
-        f"{in_each('use pcakit.fit_covariance', 'add --covariance')}. If its rows are observations, add {sample.as_data()}."
+        f"{in_each('use pcakit.fit_covariance', 'add --covariance')}. "
+        f"If its rows are observations, add {sample.as_data()}."
     )
 
 
@@ -335,7 +336,7 @@ RULES: tuple[Callable[[Sample, Sequence[Sample]], str | None], ...] = (
 
 def refuse_doubtful(dataset: Dataset, parts: Sequence[Dataset], options: ReadOptions) -> None:
     # Pixels, sparse counts and arrays whose format names their columns hold nothing but measurements.
-    plain_array = options.flatten is None and dataset.matrix.nonzeros is None and not dataset.feature_names
+    plain_array = dataset.matrix.nonzeros is None and not (options.flatten or dataset.grid or dataset.feature_names)
     if not (dataset.is_table or plain_array) or 0 in dataset.shape or options.covariance:
         return
     sample, parts = Sample(dataset, options), parts[:_MOST_FILES]

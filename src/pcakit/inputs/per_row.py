@@ -32,7 +32,7 @@ def host_vector(values: Data) -> np.ndarray:
 
 
 def matched(values: Data, candidates: Iterable[Any], what: str, noun: str = "row") -> Data:
-    """A pandas series or frame in the order of the first `candidates`, each a sequence of labels, that it has all of."""
+    """A pandas series or frame in the order of the first of the `candidates` whose labels it all has."""
     if not hasattr(values, "iloc"):
         return values
     own, nearest, labelled = values.index, None, False
@@ -46,7 +46,8 @@ def matched(values: Data, candidates: Iterable[Any], what: str, noun: str = "row
                 return values.iloc[keys.get_indexer_for(wanted)]
             if found.all():
                 raise DataError(
-                    f"{what} cannot be matched to the {noun}s, as the label {keys[keys.duplicated()][0]!r} repeats. {_BY_POSITION}"
+                    f"{what} cannot be matched to the {noun}s, as the label {keys[keys.duplicated()][0]!r} repeats. "
+                    f"{_BY_POSITION}"
                 )
             if nearest is None or found.sum() > nearest[0].sum():
                 nearest = found, labels
@@ -133,7 +134,13 @@ def row_weights(weights: Data, opened: Input) -> np.ndarray | None:
 
 
 def weights_of_columns(weights: Data, opened: Input) -> np.ndarray:
-    what, names = "The column weights", opened.dataset.feature_names
+    what, names, grid = "The column weights", opened.dataset.feature_names, opened.dataset.grid
+    if grid and hasattr(weights, "coords"):  # such as the cosine of the latitude
+        from pcakit.inputs.labelled import data_array, spread
+
+        weights = spread(weights, data_array(np.zeros(opened.source.shape[1]), grid))
+    elif len(grid) > 1 and getattr(weights, "shape", None) == opened.dataset.image_shape:
+        weights = weights.reshape(-1)
     return checked_weights(
         matched(weights, [list(names)] if names else [], what, "column"), opened.source.shape[1], what, "column"
     )
