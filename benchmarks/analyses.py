@@ -19,7 +19,7 @@ def in_fits(seed):
     for title, data, options in (("300,000 × 100, k = 10", tall, (10, False)), ("traces90", traces, (0.9, True))):
         plain = partial(pcakit.fit, data, options[0], scale=options[1])
         yield f"limits=True, {title}", partial(plain, limits=True), plain
-        yield f"cross_validate, {title}", partial(pcakit.cross_validate, data, scale=options[1]), plain
+        yield f"cross_validate, {title}", partial(pcakit.cross_validate, data, 20, scale=options[1]), plain
         yield f"choose, {title}", partial(pcakit.choose, data, scale=options[1]), plain
 
     whole = tall[:50_000]
@@ -53,11 +53,14 @@ def scripts(seed):
 
     def with_loop():
         draws = np.random.default_rng(0).integers(len(table), size=(1000, len(table)))
-        found = [sklearn.decomposition.PCA(3).fit(table[rows]).explained_variance_ for rows in draws]
-        return np.percentile(found, [2.5, 97.5], axis=0)
+        found = [sklearn.decomposition.PCA(3).fit(table[rows]).explained_variance_ratio_ for rows in draws]
+        return np.percentile(found, 97.5, axis=0)
+
+    def with_bootstrap():
+        return pcakit.bootstrap(pcakit.fit(table, 3), table, draws=1000).explained_variance_ratio.high
 
     title = "1,000 bootstrap draws of 1,000 × 20; a scikit-learn loop"
-    yield title, lambda: pcakit.bootstrap(table, 3, draws=1000) and None, lambda: with_loop() is None or None
+    yield title, with_bootstrap, with_loop
 
     counts = workloads.make(Workload(50_000, 20_000, "float32", 50, density=0.05), seed)
     counts.data = np.rint(np.expm1(counts.data))

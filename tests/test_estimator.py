@@ -121,6 +121,17 @@ def test_partial_fit_is_exact_for_any_split(cuts, columns, mean, scale, weighted
     assert_allclose(pca.mean_, np.average(data, axis=0, weights=weights), atol=1e-14)
 
 
+@pytest.mark.parametrize("orders", [0, 2, 2.5, 7])
+@pytest.mark.parametrize("units", [1, 1e6])
+def test_partial_fit_is_exact_over_many_batches(orders, units):
+    data = (with_spectrum(6000, 20, np.logspace(0, -orders, 20)) + 3) * np.geomspace(1, units, 20)
+    data[:, 4] = 0.3
+    pca = PCA()
+    for batch in np.split(data, 200):
+        pca.partial_fit(batch)
+    assert_keeps_promise(pca.model_, data)
+
+
 def test_partial_fit_defers_the_decomposition_and_keeps_a_small_state():
     data, pca = decaying(3000, 10, dtype=np.float32), PCA(5)
     pca.partial_fit(data[:1])

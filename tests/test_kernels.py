@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import BADLY_ROUNDING, badly_rounding
 
 import pcakit
+from pcakit.kernels import fused_gaps
 from pcakit.kernels.compiled.processor import processor
 from pcakit.kernels.fused_cross import FusedCross, RoundedCross, WholeCross
 from pcakit.kernels.fused_products import DenseProducts, SparseProducts
@@ -20,6 +21,8 @@ from pcakit.kernels.host import DOUBLE, HOST, ROWS, SINGLE
 from pcakit.kernels.reference import CROSS, PRODUCTS, Kernel, Task, Tile
 from pcakit.kernels.small_integers import ExactSingle
 from pcakit.kernels.sparse import SparseBackend
+from pcakit.passes.source import Block
+from pcakit.steps.gaps import FillGaps
 
 LAYOUTS = {
     "rows": np.ascontiguousarray,
@@ -216,3 +219,14 @@ def test_the_routines_are_right_for_narrower_vectors_too(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert "7 passed" in done.stdout, done.stdout
+
+
+@given(st.integers(1, 19), st.sampled_from([20, 33]), st.sampled_from([0, 0.1, 0.6]), st.sampled_from(list(LAYOUTS)))
+def test_filling_gaps(count, columns, share, layout):
+    rng = np.random.default_rng(count)
+    values = np.where(rng.random((41, columns)) < share, np.nan, rng.standard_normal((41, columns)) + 9)
+    values[7] = np.nan
+    axes = np.linalg.qr(rng.standard_normal((columns, count)))[0].T * rng.uniform(0.3, 0.999, (count, 1))
+    step = FillGaps(True, rng.uniform(8, 10, columns), rng.integers(0, 3, columns) / 2, axes)
+    found = fused_gaps.filled(LAYOUTS[layout](values), step.mean, step.factors, axes)
+    assert_allclose(found, step.apply(HOST, Block.of(values)), rtol=1e-10)

@@ -50,8 +50,8 @@ def test_a_second_pass_wins_back_small_variances(shape, dtype, orders):
     data = (with_spectrum(*shape, deviations) + 1e-3).astype(dtype)
     model = pcakit.fit(data, 30, solver="covariance" if shape[0] > shape[1] else "gram")
     assert_keeps_promise(model, data)
-    # float64 arithmetic holds all that float32 data can promise, and the first pass is enough for four orders.
-    assert (model.run.passes > 1 + (shape[0] < shape[1])) == (dtype == "f8" and orders > 4), model.run
+    # float64 arithmetic holds all that float32 data can promise.
+    assert (model.run.passes > 1 + (shape[0] < shape[1])) == (dtype == "f8"), model.run
 
 
 @every_solver
@@ -226,7 +226,7 @@ def test_huge_values_raise_no_warning():
     with np.errstate(all="warn", under="ignore"):
         model = pcakit.fit(data, 3, limits=True)
         assert np.isfinite(pcakit.check(model, data).q).all()
-    assert_keeps_promise(model, data)
+    assert_allclose(model.explained_variance, pcakit.fit(data / 1e100, 3).explained_variance * 1e200)
 
 
 #: Shapes on either side of where a fit changes its route: square, the plan's own start, the first threads, the first

@@ -14,7 +14,7 @@ from pcakit.model.model import Model
 class IncrementalPCA(Principal, sklearn.decomposition.IncrementalPCA):
     """PCA of rows that come in batches. The result is that of one fit on all of them, however they were split.
 
-    Between batches it holds up to min(rows, features) × features numbers.
+    Between batches it holds up to min(rows, 4 × features) × features numbers.
 
     Parameters
     ----------

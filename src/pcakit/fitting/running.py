@@ -1,6 +1,7 @@
 """The state of a fit that sees each row once: a weight, a mean and an R factor, all of which merge exactly."""
 
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,19 @@ import numpy as np
 from pcakit.fitting.fit import fit_rows
 from pcakit.fitting.rows import Rows
 from pcakit.fitting.settings import Settings
+from pcakit.formats.dataset import Dataset
+from pcakit.formats.views import Stacked
 from pcakit.inputs.opening import open_input
 from pcakit.kernels import lapack
-from pcakit.kernels.host import ROWS
+from pcakit.kernels.host import HOST, ROWS
 from pcakit.model.model import Model
 from pcakit.passes.blockwise import Treatment
 from pcakit.passes.centred import Centred, Origin
-from pcakit.passes.source import Job, Source
+from pcakit.passes.matrix import ArrayMatrix
+from pcakit.passes.projection import Residuals
+from pcakit.passes.source import Block, BlockMap, Job, Source
 from pcakit.solvers.weights import RowWeights, weight_histogram
+from pcakit.steps.scaling import Scaling
 
 
 class Running(NamedTuple):
@@ -26,8 +32,8 @@ class Running(NamedTuple):
     #: The mean is shift + offset, to keep its digits.
     shift: np.ndarray
     offset: np.ndarray
-    #: FᵀF is the weighted, centred cross-product. Unlike that product, F keeps the small variances.
-    factor: np.ndarray
+    #: The rows of F, in pieces. FᵀF is the weighted, centred cross-product, but F keeps the small variances.
+    pieces: tuple[np.ndarray, ...]
     #: The widest type of the batches, and the `weight_histogram` of their rows.
     stored: np.dtype
     histogram: dict[int, int]
@@ -38,11 +44,11 @@ class Running(NamedTuple):
         """Of one batch, which has some positive weight."""
         rows = RowWeights.of(weights, source.shape[0])
         with source.turn():
-            operator, factor = Centred(source, weights=rows).triangular(ROWS)
+            operator, factor = _factor(Centred(source, weights=rows))
         moments = operator.moments
         assert moments is not None
         total = float(source.shape[0] if weights is None else weights.sum())
-        factor = source.backend.get(factor) * (np.sqrt(total / rows.rows) * (moments.squares > 0))
+        factor *= np.sqrt(total / rows.rows) * (moments.squares > 0)
         histogram, pairs = dict(weight_histogram(weights, rows.rows)), rows.divisor / rows.rows
         return cls(
             rows.rows,
@@ -50,7 +56,7 @@ class Running(NamedTuple):
             pairs,
             moments.shift,
             moments.offset,
-            factor,
+            (factor,),
             source.stored,
             histogram,
             weights is not None,
@@ -59,10 +65,10 @@ class Running(NamedTuple):
     def merged(self, other: "Running") -> "Running":
         total = self.weight + other.weight
         apart = (other.shift - self.shift) + (other.offset - self.offset)
-        factor = np.vstack([self.factor, other.factor, apart * np.sqrt(self.weight / total * other.weight)])
-        # A few spare rows save factorising again for every single row.
-        if len(factor) > factor.shape[1] + max(8, factor.shape[1] // 8):
-            factor = lapack.triangular(factor)
+        pieces = (*self.pieces, *other.pieces, apart[None] * np.sqrt(self.weight / total * other.weight))
+        if sum(map(len, pieces)) > _most_rows(len(apart)):
+            with HOST.turn():
+                pieces = (lapack.shortened(pieces),)
         offset = self.offset + apart * (other.weight / total)
         shift = self.shift + offset
         own, others = self.weight / total, other.weight / total
@@ -73,7 +79,7 @@ class Running(NamedTuple):
             pairs,
             shift,
             (self.shift - shift) + offset,
-            factor,
+            pieces,
             np.promote_types(self.stored, other.stored),
             dict(Counter(self.histogram) + Counter(other.histogram)),
             self.weighted or other.weighted,
@@ -81,10 +87,40 @@ class Running(NamedTuple):
 
     def model(self, settings: Settings) -> Model:
         """Of all the rows so far. The factor stands for them, with a row for each component that may be kept."""
-        columns = self.factor.shape[1]
-        spare = np.zeros((max(0, min(self.rows, columns) - len(self.factor)), columns))
-        opened = open_input(np.vstack([self.factor / np.sqrt(self.weight / self.rows), spare]), Job())
+        columns = len(self.shift)
+        spare = np.zeros((max(0, min(self.rows, columns) - sum(map(len, self.pieces))), columns))
+        opened = open_input(Dataset(Stacked([ArrayMatrix(piece) for piece in (*self.pieces, spare)])), Job())
+        source = opened.source
+        if self.weighted:
+            source = source.mapped(BlockMap(partial(_times, np.sqrt(self.rows / self.weight))))
         weights = RowWeights(self.rows, self.pairs * self.rows, histogram=Counter(self.histogram))
-        rows = Rows(opened.source, origin=Origin(self.shift, self.offset, self.stored, is_mean=True), weights=weights)
+        rows = Rows(source, origin=Origin(self.shift, self.offset, self.stored, is_mean=True), weights=weights)
         with opened.source.turn():
             return fit_rows(rows, settings, Treatment(False, settings.scale), opened, self.weighted).model
+
+
+def _most_rows(columns: int) -> int:
+    """Shortening F costs as much for one new row as for many, so up to 64 MB of them are gathered first."""
+    return columns + max(8, columns // 8, min(3 * columns, 2**23 // columns))
+
+
+def _factor(operator: Centred) -> tuple[Centred, np.ndarray]:
+    """The operator that knows its columns, and an F on the host. A short batch is its own."""
+    source, weights = operator.source, operator.weights.values
+    if source.shape[0] > _most_rows(source.shape[1]):
+        operator, factor = operator.triangular(ROWS)
+        return operator, source.backend.get(factor).copy()
+    operator = operator.measured(ROWS)
+    residuals = Residuals(source, Scaling.fit(operator).centring, np.empty((0, source.shape[1])))
+    rows = np.concatenate(source.gather(residuals.sweep, partial(_standardised, residuals)))
+    if weights is not None:
+        rows *= np.sqrt(weights)[:, None]
+    return operator, rows
+
+
+def _standardised(residuals: Residuals, block: Block) -> np.ndarray:
+    return residuals.standardised(block.values)
+
+
+def _times(factor: float, block: Block) -> np.ndarray:
+    return np.asarray(block.values * factor)

@@ -1,6 +1,6 @@
 """Factorisations of the small matrices that passes add up, on the host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -22,6 +22,7 @@ _THREADED = 900
 _PANEL = 64
 #: Up to this share of the vectors, inverse iteration beats finding them all. It is a few digits less accurate.
 _FEW_SHARE = 0.12
+_LEAST_EIGENVALUE = 2e-5
 
 
 def threaded(order: int) -> AbstractContextManager[Any]:
@@ -93,6 +94,30 @@ def _tridiagonal_eigen(
 def triangular(tall: np.ndarray) -> np.ndarray:
     """R of the QR decomposition."""
     return np.asarray(np.linalg.qr(tall, mode="r"))
+
+
+def shortened(pieces: Sequence[np.ndarray]) -> np.ndarray:
+    """A square F whose FᵀF is that of these stacked rows, with every eigenvalue kept to eleven digits.
+
+    Squaring the rows is four times as fast as reflecting them. It changes each eigenvalue by a share of about eps over
+    the least eigenvalue of the correlations, whatever the columns' units (Demmel and Veselić, 1992).
+    """
+    from scipy.linalg import blas, lapack
+
+    rows = np.concatenate(pieces)
+    with threaded(2 * rows.shape[1]), np.errstate(all="ignore"):
+        product = blas.dsyrk(1, rows.T)
+        lengths = np.sqrt(product.diagonal())
+        # A column of zeros gets a 1 on the diagonal, and is cleared again by its length.
+        units = np.where(lengths > 0, lengths, 1)
+        product /= units * units[:, None]
+        np.fill_diagonal(product, 1)
+        factor, failed = lapack.dpotrf(product, overwrite_a=1)
+        in_range = units.min() > 1e-140 and units.max() < 1e140 and not rows[:, lengths == 0].any()
+        # Given a norm of 1, LAPACK estimates 1 / ‖A⁻¹‖₁, which is at most the least eigenvalue.
+        if in_range and not failed and lapack.dpocon(factor, 1)[0] > _LEAST_EIGENVALUE:
+            return np.asarray(factor * lengths)
+        return triangular(rows)
 
 
 def singular(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

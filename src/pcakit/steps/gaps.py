@@ -5,6 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from pcakit.kernels import fused_gaps
 from pcakit.kernels.host import DOUBLE, ROWS, Array, Backend, ratio
 from pcakit.kernels.reference import PROJECT, Kernel, Task
 from pcakit.passes.moments import OutOfRangeError
@@ -70,6 +71,12 @@ class FillGaps(Step):
 
     def applied(self, source: Source, by_columns: bool = False, noise: float = 0.0) -> Source:
         """With `noise`, which is σ², gaps get random draws in place of their expected values, the same in each pass."""
+        if (
+            self.whole_rows
+            and not (by_columns or noise)
+            and fused_gaps.pays(source.backend, source.shape, len(self.axes))
+        ):
+            return source.mapped(BlockMap(self._filled_at_once, whole_rows=True), DOUBLE)
         latents = None
         if self.whole_rows and by_columns:  # a block of columns lacks the rest of its rows
             latents = np.concatenate(
@@ -77,6 +84,11 @@ class FillGaps(Step):
             )
         change = partial(self._filled, source.backend, latents, noise)
         return source.mapped(BlockMap(change, whole_rows=self.whole_rows and latents is None))
+
+    def _filled_at_once(self, block: Block) -> np.ndarray:
+        if np.isinf(block.values).any():
+            raise OutOfRangeError("The data hold infinity.")
+        return fused_gaps.filled(block.values, self.mean, self.factors, self.axes)
 
     def _filled(self, backend: Backend, latents: np.ndarray | None, noise: float, block: Block) -> Array:
         rows, columns = cells = _gaps(backend, block.values)
