@@ -10,12 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from pcakit.errors import ConvergenceError, DataError, FileError, MemoryBudgetError, OptionError, PCAError
 from pcakit.fitting.covariance import fit_covariance
+from pcakit.fitting.cross_validation import CrossValidation
 from pcakit.fitting.fit import fit
 from pcakit.formats.dataset import Dataset
 from pcakit.inputs.reading import read
 from pcakit.model.model import Model, load
+from pcakit.stats.adequacy import Adequacy, adequacy
+from pcakit.stats.bootstrap import Bootstrap, bootstrap
 from pcakit.stats.check import Check, check
 from pcakit.stats.choose import choose
+from pcakit.stats.composite import Composite, composite
+from pcakit.stats.cross_validate import cross_validate
 from pcakit.stats.describe import Description, describe
 from pcakit.stats.impute import impute
 from pcakit.stats.rotation import Rotation, rotate
@@ -28,8 +33,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "PCA",
+    "Adequacy",
+    "Analysis",
+    "Bootstrap",
     "Check",
+    "Composite",
     "ConvergenceError",
+    "CrossValidation",
     "DataError",
     "Dataset",
     "Description",
@@ -39,8 +49,13 @@ __all__ = [
     "OptionError",
     "PCAError",
     "Rotation",
+    "adequacy",
+    "analyse",
+    "bootstrap",
     "check",
     "choose",
+    "composite",
+    "cross_validate",
     "describe",
     "fit",
     "fit_covariance",

@@ -1,18 +1,20 @@
 """`pcakit.fit`."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pcakit.errors import DataError, OptionError
+from pcakit.fitting.cross_validation import CrossValidation, cross_validated
 from pcakit.fitting.limits import find_limits
-from pcakit.fitting.notes import notes_on
+from pcakit.fitting.notes import NOTHING_FOUND, notes_on
 from pcakit.fitting.rows import Rows, by_class, first_rows, measured_treatment, prepared, without_empty_columns
-from pcakit.fitting.settings import Settings
+from pcakit.fitting.settings import CrossValidated, Settings
+from pcakit.fitting.signs import signs_of_sums
 from pcakit.formats.options import terms
 from pcakit.inputs.adapter import Data, Input
 from pcakit.inputs.categories import asked_names, found_categories, with_indicators
@@ -30,12 +32,15 @@ from pcakit.passes.census import take_census
 from pcakit.passes.centred import Centred
 from pcakit.passes.moments import OutOfRangeError
 from pcakit.passes.source import Job, Progress, StepFault
+from pcakit.solvers.choice import Count
 from pcakit.solvers.decompose import Decomposition, decompose
 from pcakit.solvers.goal import Goal
 from pcakit.steps.scaling import Scaling
-from pcakit.steps.step import columns_after
+from pcakit.steps.step import Preparation, columns_after
 from pcakit.steps.top import Top
 from pcakit.steps.units import Units, in_stored_units
+
+_Found = TypeVar("_Found")
 
 
 def fit(
@@ -53,6 +58,7 @@ def fit(
     class_means: Any = None,
     limits: bool | str = False,
     robust: bool | None = None,
+    signs: str = "largest",
     solver: str = "auto",
     tol: float | None = None,
     seed: int = 0,
@@ -70,7 +76,7 @@ def fit(
         array; a Dask array or dataframe; a path or a list of paths; or what `read` returns.
     n_components : int, float or str, optional
         A count; a share of variance (``0.9``, ``"90%"``); or a rule: ``"kaiser"``, ``"parallel"``,
-        ``"gavish-donoho"``, ``"mle"``. By default, all.
+        ``"gavish-donoho"``, ``"mle"``, ``"cv"``. By default, all.
     center, scale, whiten : bool
         Subtract the column means; divide by the standard deviations; give the scores variance 1. `scale` may also
         be ``"pareto"``, to divide by the root of the standard deviation, or ``"range"``.
@@ -90,12 +96,14 @@ def fit(
         Also find the outlier limits that `check` needs for new rows. This costs further passes.
     robust : bool, optional
         Leave grossly outlying rows out of the fit. By default, only with ``limits=True``.
+    signs : {"largest", "sum"}
+        What is positive in each component: its entry of largest magnitude or, as in SPSS, the sum of its loadings.
     solver : {"auto", "covariance", "gram", "svd", "krylov"}
         One that cannot keep the accuracy promise hands over to one that can.
     tol : float, optional
         A relative error to accept in the variances and residuals, where it is looser than the promise.
     seed : int
-        For the Krylov start, parallel analysis and the search for outlying rows.
+        For the Krylov start, parallel analysis, cross-validation and the search for outlying rows.
     memory : str or int, optional
         A budget such as ``"2GB"``. By default, three quarters of what the process can still get.
     device : str, optional
@@ -119,6 +127,7 @@ def fit(
         seed,
         prepare,
         categories,
+        signs,
     )
     opened = _opened(data, Job(Budget(memory), progress), weights, class_means, settings.categories, device, reading)
     return fit_input(opened, settings, weights, class_means, terms(reading.get("labels"))).model
@@ -141,53 +150,96 @@ def _opened(
     return open_input(data, job, aside=aside, device=device, reading=reading, categories=bool(categories))
 
 
+def settings_of(n_components: Any, options: dict[str, Any]) -> Settings:
+    """From those of `fit`'s keywords that do not concern the data."""
+    names = inspect.signature(Settings).parameters
+    return Settings(n_components, **{name: value for name, value in options.items() if name in names})
+
+
 class Fitted(NamedTuple):
     model: Model
     decomposition: Decomposition
+    #: Where it chose the count.
+    validation: CrossValidation | None = None
 
 
 def fit_input(
     opened: Input, settings: Settings, weights: Any = None, classes: Any = None, spared: Sequence[Any] = ()
 ) -> Fitted:
     """`spared` names labels that ``categories=True`` is not to analyse."""
-    columns = Columns.of(opened)
-    if settings.categories is not None:
-        found = found_categories(opened, settings.categories, [*named_columns(weights, classes), *spared])
-        names = tuple(dict.fromkeys([*columns.label_names, *(category.name for category in found)]))
-        columns, opened = replace(columns, label_names=names, categories=found), with_indicators(opened, found)
-    source, indicators = opened.source, opened.source.shape[1] - columns.n_columns
-    settings.choice_for(*source.shape)
-    if settings.limits and classes is not None:
-        raise OptionError("Outlier limits describe rows, so they cannot be found for a fit of class means.")
-    by_column = None if settings.column_weights is None else weights_of_columns(settings.column_weights, opened)
-    treatment = Treatment(bool(settings.center), settings.scale, by_column)
-    start = first_rows(opened, settings, row_weights(weights, opened), indicators)
-    numbered = None if classes is None else row_classes(classes, opened)
-    weighted = start.given is not None and numbered is None and bool(start.given.min() < start.given.max())
-    is_plain = settings.missing == "error" and not (settings.robust or settings.steps)
+    fitting = Fitting(opened, settings, weights, classes, spared)
+    return fitting.guarded(fitting.fitted)
 
-    # Sound data are not searched for bad cells beforehand. The first pass stops at one, and only then is it looked for.
-    with source.turn():
-        while True:
-            try:
+
+class Fitting:
+    """An input with the arguments that go with it, from which the rows to decompose are made."""
+
+    def __init__(
+        self, opened: Input, settings: Settings, weights: Any = None, classes: Any = None, spared: Sequence[Any] = ()
+    ) -> None:
+        columns = Columns.of(opened)
+        if settings.categories is not None:
+            found = found_categories(opened, settings.categories, [*named_columns(weights, classes), *spared])
+            names = tuple(dict.fromkeys([*columns.label_names, *(category.name for category in found)]))
+            columns, opened = replace(columns, label_names=names, categories=found), with_indicators(opened, found)
+        self.opened, self.settings, self.columns = opened, settings, columns
+        self.indicators = opened.source.shape[1] - columns.n_columns
+        settings.choice_for(*opened.source.shape)
+        if settings.limits and classes is not None:
+            raise OptionError("Outlier limits describe rows, so they cannot be found for a fit of class means.")
+        by_column = None if settings.column_weights is None else weights_of_columns(settings.column_weights, opened)
+        self.treatment = Treatment(bool(settings.center), settings.scale, by_column)
+        self.start = first_rows(opened, settings, row_weights(weights, opened), self.indicators)
+        self.classes = None if classes is None else row_classes(classes, opened)
+
+    def guarded(self, work: Callable[[], _Found]) -> _Found:
+        """Sound data are not searched for bad cells beforehand. A pass stops at one, and only then is it looked for."""
+        with self.opened.source.turn():
+            while True:
                 try:
-                    rows = start if is_plain else prepared(start, opened, settings, treatment)
-                    if settings.limits and any(isinstance(step, Top) for step in rows.steps):
-                        rows = rows._replace(refit=partial(_refitted, start, opened, settings, treatment))
-                    rows = rows if numbered is None else by_class(rows, numbered, treatment.center)
-                    return fit_rows(
-                        rows, settings, measured_treatment(treatment, rows, indicators), opened, weighted, columns
-                    )
-                except OutOfRangeError:
-                    start = _mended(start, opened, settings)
-            except StepFault as fault:
-                raise _located(fault, start, opened) from None
+                    try:
+                        return work()
+                    except OutOfRangeError:
+                        self.start = _mended(self.start, self.opened, self.settings)
+                except StepFault as fault:
+                    raise _located(fault, self.start, self.opened) from None
 
+    def rows(self, settings: Settings) -> Rows:
+        is_plain = settings.missing == "error" and not (settings.robust or settings.steps)
+        rows = self.start if is_plain else prepared(self.start, self.opened, settings, self.treatment)
+        if settings.limits and any(isinstance(step, Top) for step in rows.steps):
+            rows = rows._replace(refit=partial(self._refitted, settings))
+        return rows if self.classes is None else by_class(rows, self.classes, self.treatment.center)
 
-def _refitted(start: Rows, opened: Input, settings: Settings, treatment: Treatment, weights: np.ndarray) -> Centred:
-    """The operator of a fit under other weights, with all that its steps learn from them."""
-    rows = prepared(start._replace(given=weights), opened, replace(settings, robust=False), treatment)
-    return Centred(rows.source, measured_treatment(treatment, rows, 0), rows.row_weights())
+    def fitted(self) -> Fitted:
+        settings, given, validation = self.settings, self.start.given, None
+        if isinstance(settings.choice, CrossValidated):
+            validation, rows = self.validated(None)
+            if settings.missing == "impute":
+                rows = self.rows(replace(settings, n_components=validation.best))
+            notes = (NOTHING_FOUND,) * validation.found_nothing
+            rows = rows._replace(choice=Count(validation.best), notes=(*rows.notes, *notes))
+        else:
+            rows = self.rows(settings)
+        weighted = given is not None and self.classes is None and bool(given.min() < given.max())
+        treatment = measured_treatment(self.treatment, rows, self.indicators)
+        return fit_rows(rows, settings, treatment, self.opened, weighted, self.columns)._replace(validation=validation)
+
+    def validated(self, most: int | None) -> tuple[CrossValidation, Rows]:
+        """And the rows that were validated. Their gaps hold means, since imputed cells would confirm their own fit."""
+        settings = replace(self.settings, missing="mean") if self.settings.missing == "impute" else self.settings
+        rows = self.rows(settings)
+        learns = not rows.of_class_means and any(isinstance(step, Preparation) and step.learns for step in rows.steps)
+        refit = partial(self._refitted, settings) if learns else None
+        return cross_validated(self._operator(rows), most, settings.seed, refit), rows
+
+    def _refitted(self, settings: Settings, weights: np.ndarray) -> Centred:
+        """The operator of a fit under other weights, with all that its steps learn from them."""
+        start = self.start._replace(given=weights)
+        return self._operator(prepared(start, self.opened, replace(settings, robust=False), self.treatment))
+
+    def _operator(self, rows: Rows) -> Centred:
+        return Centred(rows.source, measured_treatment(self.treatment, rows, self.indicators), rows.row_weights())
 
 
 def _located(fault: StepFault, start: Rows, opened: Input) -> DataError:
@@ -218,6 +270,9 @@ def fit_rows(
     promise = settings.promise(source.stored if rows.origin is None else rows.origin.stored)
     goal = Goal(Centred(source, treatment, weights, rows.origin), rows.choice or choice, promise, settings.seed)
     found = decompose(goal, settings.solver)
+    if settings.signs == "sum":
+        signs = signs_of_sums(found.axes.T)
+        found = found._replace(axes=found.axes * signs[:, None] + 0, signs=found.signs * signs)
     operator = found.solution.operator
     assert isinstance(operator, Centred)
 

@@ -16,6 +16,7 @@ from pcakit.steps.empty_columns import empty_columns
 from pcakit.steps.scaling import Scaling
 from pcakit.steps.step import Preparation
 
+NOTHING_FOUND = "The rule found no component that stands out, so one was kept."
 _NAMED = 8
 #: With fewer rows, one of them often holds most of the variance.
 _LEAST_ROWS = 10
@@ -38,12 +39,12 @@ def notes_on(found: Decomposition, operator: Centred, transformer: Transformer, 
     if totals.columns < len(totals.squares) and operator.moments:
         constant = np.setdiff1d(np.flatnonzero(operator.moments.squares == 0), empty_columns(steps))
         if len(constant):
-            shown = listing([names[column] if names else column + 1 for column in constant[:_NAMED]])
+            shown = listing([_named(names, column) for column in constant[:_NAMED]])
             more = f" and {len(constant) - _NAMED:,} more" if len(constant) > _NAMED else ""
             kind = ("Constant" if totals.centred else "Zero") + (" columns" if len(constant) > 1 else " column")
             notes.append(f"{kind} {shown}{more}: weight 0 in every component with variance.")
     if found.found_nothing:
-        notes.append("The rule found no component that stands out, so one was kept.")
+        notes.append(NOTHING_FOUND)
     if (rank := int(np.count_nonzero(found.values))) < len(found.values):
         if totals.centred and rank == totals.weights.rows - 1:
             why = (
@@ -60,11 +61,17 @@ def notes_on(found: Decomposition, operator: Centred, transformer: Transformer, 
         and not operator.treatment.scale
         and (share := totals.squares[column] / totals.trace) > 0.5
     ):
-        name = names[column] if names else column + 1
+        name = _named(names, column)
         exclude, scale = option("exclude", name), option("scale", True)
         remedy = f"If it is no measurement, leave it out ({exclude}). If it is one, in other units, scale ({scale})."
         notes.append(Finding(f"Column {listing([name])} alone holds {share:.0%} of the variance. {remedy}"))
     return [*notes, *map(Finding, _dominant_row(found, operator, transformer.scaling, opened))]
+
+
+def _named(names: tuple[str, ...] | None, column: int) -> str | int:
+    """For use after the word "column", which the name of one that has only a number holds already."""
+    name = names[column] if names else f"column {column + 1}"
+    return int(name[7:]) if name.startswith("column ") and name[7:].isdecimal() else name
 
 
 def _holds_counts(operator: Centred) -> bool:

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from pcakit.errors import DataError, OptionError
+from pcakit.fitting.signs import SIGNS
 from pcakit.kernels.host import DOUBLE
 from pcakit.messages import counted, option
 from pcakit.model.limits import CROSS_VALIDATED, METHODS
 from pcakit.solvers.choice import Choice, Count, Share
 from pcakit.solvers.goal import Promise
+from pcakit.solvers.operator import Totals
 from pcakit.solvers.plan import SOLVERS
 from pcakit.solvers.rules import rules
 from pcakit.steps import parse_steps
@@ -24,6 +26,16 @@ _PERCENT = re.compile(r"\s*(\d+\.?\d*)\s*[%％]\s*")
 _SOLVERS = ("auto", *SOLVERS)
 SCALINGS = ("pareto", "range")
 _FLAGS = (bool, int, np.bool_)
+
+
+class CrossValidated(Choice):
+    """It is decided from the rows before a solver runs, since the eigenvalues do not tell."""
+
+    def count(self, values: np.ndarray, totals: Totals) -> int:
+        raise OptionError(
+            f"{option('n_components', 'cv')} needs all the rows at once, which neither a covariance matrix nor a fit "
+            "in batches holds. Use another rule."
+        )
 
 
 @dataclass
@@ -41,6 +53,7 @@ class Settings:
     seed: int = 0
     prepare: str | Sequence[str] | None = None
     categories: Any = None
+    signs: str = "largest"
     #: Whether an iteration on float64 data goes on past the promise, nearly to rounding.
     exhaustive: bool = False
     #: None stands for all the components, whose number the data decide.
@@ -49,6 +62,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         one_of("solver", self.solver, _SOLVERS)
+        one_of("signs", self.signs, SIGNS)
         one_of("missing", self.missing, MISSING)
         if self.limits:
             self.limits = CROSS_VALIDATED if isinstance(self.limits, bool | np.bool_) else self.limits
@@ -107,10 +121,14 @@ def one_of(name: str, value: object, allowed: tuple[str, ...]) -> None:
         raise OptionError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
 
 
+def _rules(seed: int) -> dict[str, Choice]:
+    return rules(seed) | {"cv": CrossValidated()}
+
+
 def _parsed_choice(n_components: object, seed: int) -> Choice | None:
     value = n_components
     if isinstance(value, str):
-        if value in (known := rules(seed)):
+        if value in (known := _rules(seed)):
             return known[value]
         value = float(match[1]) / 100 if (match := _PERCENT.fullmatch(value)) else value
     if isinstance(value, int | Integral):
@@ -122,5 +140,5 @@ def _parsed_choice(n_components: object, seed: int) -> Choice | None:
         return Share(float(value))
     raise OptionError(
         f"{option('n_components').rstrip('=')} must be a count (10), a share of variance above 0 and up to 1 (0.9 or "
-        f"'90%'), or one of {', '.join(map(repr, rules()))}; not {n_components!r}."
+        f"'90%'), or one of {', '.join(map(repr, _rules(seed)))}; not {n_components!r}."
     )

@@ -74,6 +74,10 @@ class Check:
         """What the rows at these positions are called: their label, or their number in the file."""
         return self._opened.row_names(np.asarray(rows, int))
 
+    def explained(self, rows: np.ndarray) -> list[str]:
+        """For the rows at these positions, the statistic that `drivers` explains: "T²" or "Q"."""
+        return ["T²" if by_t2 else "Q" for by_t2 in np.greater(*self._over_limits(rows))]
+
     def drivers(self, rows: Any = None) -> dict[int, Drivers]:
         """For the outlying rows, or those at `rows`: the columns that add most to the statistic that is further
         over its limit, each with its share of it."""
@@ -149,6 +153,12 @@ def check(model: Model, data: Data, confidence: float = 0.95, training: bool = F
     outlier[gross] = True
     per_row = (opened.adapter.vector_like(opened, *pair) for pair in ((t2, "t2"), (q, "q"), (outlier, "outlier")))
     return Check(*per_row, gross, *limits, *methods, confidence, transformer, opened)  # type: ignore[call-arg]
+
+
+def causes(top: Drivers) -> str:
+    """As text. Shares that round to nothing are dropped, but never the first."""
+    shown = [(name, share) for place, (name, share) in enumerate(top) if share >= 0.005 or not place]
+    return ", ".join(f"{name} ({share:.{0 if share >= 0.005 else 2}%})" for name, share in shown)
 
 
 def require_limits(model: Model, confidence: float, training: bool) -> None:

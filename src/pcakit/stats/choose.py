@@ -7,10 +7,12 @@ import numpy as np
 from pcakit.errors import ConvergenceError, DataError
 from pcakit.fitting.fit import fit, opened_for_fit
 from pcakit.inputs.adapter import Data
+from pcakit.messages import counted, listing
 from pcakit.passes.census import take_census
 from pcakit.solvers.choice import Choice, Share
 from pcakit.solvers.operator import Totals
 from pcakit.solvers.rules import rules
+from pcakit.stats.cross_validate import cross_validate
 
 SHARES = (0.8, 0.9, 0.95, 0.99)
 MEANINGS = {f"{share:.0%}": "of the variance" for share in SHARES} | {
@@ -18,14 +20,38 @@ MEANINGS = {f"{share:.0%}": "of the variance" for share in SHARES} | {
     "parallel": "variances above those of independent columns (Horn)",
     "gavish-donoho": "singular values that stand out from even noise",
     "mle": "the rank of greatest evidence (Minka); needs no fewer rows than columns",
+    "cv": "the best prediction of cells that were left out",
+}
+#: With fewer columns, a cell has too few others to be predicted from, and cross-validation keeps too little.
+_FEW_COLUMNS = 30
+_REASONS = {
+    "cv": "more components predict left-out cells no better",
+    "parallel": "the next holds no more variance than it would by chance",
+    "gavish-donoho": "the next does not stand out from even noise",
+    "kaiser": "the next holds less variance than an average column",
 }
 
 
 class Counts(dict[str, int | None]):
     """The number of components for each rule; None for one that cannot serve these data."""
 
+    #: The rule to follow.
+    rule = "kaiser"
+
+    @property
+    def recommended(self) -> int:
+        return self[self.rule] or 1
+
+    @property
+    def reason(self) -> str:
+        agreeing = [rule for rule, count in self.items() if count == self.recommended and rule != self.rule]
+        agreeing = [rule for rule in agreeing if not rule.endswith("%")]
+        others = f"; {listing(agreeing)} agree{'s' * (len(agreeing) == 1)}" * bool(agreeing)
+        return f"Keep {counted(self.recommended, 'component')}: {_REASONS[self.rule]} ({self.rule}{others})."
+
     def __repr__(self) -> str:
-        return "\n".join(f"{rule:<15}{'n/a' if count is None else count:>6}" for rule, count in self.items())
+        lines = (f"{rule:<15}{'n/a' if count is None else count:>6}" for rule, count in self.items())
+        return "\n".join([*lines, self.reason])
 
 
 class _EveryRule(Choice):
@@ -53,13 +79,14 @@ class _EveryRule(Choice):
 
 
 def choose(data: Data, **options: Any) -> Counts:
-    """How many components each share of variance and each rule keeps. The options are those of `fit`.
+    """How many components each share of variance and each rule keeps, and which to follow. The options are `fit`'s.
 
-    It takes one fit, unless gaps are filled. The filling then depends on the count, so each rule gets a fit of its own.
+    It takes one fit and a cross-validation. Where gaps are filled the filling depends on the count, so each rule gets
+    a fit of its own.
     """
     every, missing = _EveryRule(options.get("seed", 0)), options.get("missing")
     data, options = opened_for_fit(data, options)
-    fit(data, every, **(options | {"missing": "mean"} if missing == "impute" else options))  # type: ignore[arg-type]
+    model = fit(data, every, **(options | {"missing": "mean"} if missing == "impute" else options))  # type: ignore[arg-type]
     if missing in ("mean", "impute") and take_census(data.source).first_gap:
         for name, choice in every.choices.items():
             if every.counts[name] and (missing == "impute" or choice.assumes_even_noise):
@@ -67,4 +94,11 @@ def choose(data: Data, **options: Any) -> Counts:
                     every.counts[name] = fit(data, name, **options).n_components
                 except ConvergenceError:
                     every.counts[name] = None
-    return every.counts
+    counts = every.counts
+    try:
+        counts["cv"] = cross_validate(data, **options).best
+    except DataError:  # the fit has found the data sound, so they are too few
+        counts["cv"] = None
+    preferred = list(_REASONS)[model.n_features < _FEW_COLUMNS :]
+    counts.rule = next((rule for rule in preferred if counts[rule]), counts.rule)
+    return counts

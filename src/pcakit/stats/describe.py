@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.errors import DataError
 from pcakit.formats.options import terms
 from pcakit.inputs.adapter import Data, Input
 from pcakit.inputs.per_row import named_columns, per_row_columns, row_weights, spelled
 from pcakit.kernels.host import largest, ratio
-from pcakit.messages import option, printable
+from pcakit.messages import printable
 from pcakit.model.model import Model, model_of, require_rows
 from pcakit.passes.class_means import class_means
 from pcakit.passes.source import Job
-from pcakit.solvers.weights import RowWeights
+from pcakit.stats.fitted import fitted_weights, require_weights
 from pcakit.steps.gaps import FillGaps
 
 _LEADING = 5
@@ -31,6 +30,10 @@ class Variables:
     cos2: Data
     #: In per cent; None for supplementary variables, which contribute nothing.
     contribution: Data = None
+    #: The share of each variable's variance that the components hold: the sum of its cos².
+    communality: Data = None
+    #: Takes standardised rows to scores of variance 1. None for supplementary variables.
+    score_coefficients: Data = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,23 +102,14 @@ def describe(
     if data is None and supplementary is supplementary_rows is None:
         return Description(_variables(model, lambda values, *_: values), None, leading_variables(model))
     require_rows(model, "Describing rows")
-    if model.weighted and weights is None:
-        raise DataError(
-            f"This model was fitted with weights, on which the contributions depend. Pass the same {option('weights')}."
-        )
+    require_weights(model, weights, "contributions")
     if hasattr(supplementary, "iloc") and not hasattr(supplementary, "columns"):  # a pandas series
         supplementary = {supplementary.name or "supplementary": supplementary}
     given = hasattr(supplementary, "keys") or hasattr(supplementary, "columns")
     names = [] if given else [str(term) for term in terms(supplementary)]
     opened = model.transformer.open(data, Job(), aside=[*names, *named_columns(weights)])
     scores, distance = _placed(model, opened)
-    by_row = row_weights(weights, opened)
-    shares = ~np.isnan(distance) * (1.0 if by_row is None else by_row)
-    if np.count_nonzero(shares) == model.n_samples + len(model.left_out) and model.left_out.max(initial=0) < len(
-        shares
-    ):
-        shares[model.left_out] = 0
-    shares = RowWeights.of(shares, len(shares)).values
+    shares = fitted_weights(model, row_weights(weights, opened), ~np.isnan(distance)).values
     shares = np.ones(len(scores)) if shares is None else shares
     components, table = model.component_names, opened.table_like
 
@@ -151,7 +145,23 @@ def describe(
 def _variables(model: Model, table: Callable[..., Data]) -> Variables:
     names, correlation = model.variable_names, correlations(model)
     tables = (correlation, correlation**2, 100 * model.components.T.astype(float) ** 2)
-    return Variables(names, *(table(values, model.component_names, "variable", names) for values in tables))
+    own = [table(values, model.component_names, "variable", names) for values in (*tables, score_coefficients(model))]
+    communality = communalities(model)
+    if hasattr(own[0], "iloc"):
+        communality = table(communality[:, None], ["communality"], "variable", names)["communality"]
+    return Variables(names, own[0], own[1], own[2], communality, own[3])
+
+
+def communalities(model: Model) -> np.ndarray:
+    """p: Σ loading² / variance. A constant column has 0."""
+    held = np.einsum("kp,kp,k->p", model.components, model.components, model.explained_variance, dtype=float)
+    return np.minimum(ratio(held, model.column_variance), 1)
+
+
+def score_coefficients(model: Model) -> np.ndarray:
+    """p × k: each axis times the columns' standard deviations, over its own."""
+    axes = model.components.T * np.sqrt(model.column_variance)[:, None]
+    return ratio(axes, np.sqrt(model.explained_variance, dtype=float))
 
 
 def correlations(model: Model) -> np.ndarray:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pcakit.errors import ConvergenceError, OptionError
+from pcakit.fitting.settings import one_of
+from pcakit.fitting.signs import SIGNS, signs_of_sums
 from pcakit.formats.reader import PathLike
 from pcakit.inputs.adapter import Data
 from pcakit.messages import option
@@ -36,6 +38,21 @@ class Rotation:
     correlation: np.ndarray = field(repr=False)
     feature_names: tuple[str, ...] | None = field(repr=False)
     transformer: Transformer = field(repr=False)
+    #: The one that was rotated.
+    model: Model = field(repr=False)
+
+    @property
+    def n_components(self) -> int:
+        return self.loadings.shape[1]
+
+    @property
+    def score_coefficients(self) -> np.ndarray:
+        """p × k: takes standardised rows to the rotated scores."""
+        return self.transformer.projection.components.T * np.sqrt(self.model.column_variance)[:, None]
+
+    def turned(self, signs: np.ndarray) -> "Rotation":
+        """With each rotated component multiplied by its sign."""
+        return _rotated(self.model, self.method, self.rotation * signs)
 
     @property
     def component_names(self) -> list[str]:
@@ -46,24 +63,34 @@ class Rotation:
         return self.transformer.transform(data, Job(), to)
 
 
-def rotate(model: Model, method: str = "varimax") -> Rotation:
+def rotate(model: Model, method: str = "varimax", *, signs: str = "largest") -> Rotation:
     """Rotate the loadings of the components with variance by "varimax", "quartimax" or "promax".
 
     Rows are normalised as Kaiser proposed, and the rotation runs to convergence. The rotated components come
-    largest first.
+    largest first, and `signs` is that of `fit`.
     """
     model = model_of(model)
+    one_of("signs", signs, SIGNS)
+    loadings = model.loadings[:, model.explained_variance > 0].astype(float)
+    rotation = rotation_matrix(loadings, method)
+    return _rotated(model, method, rotation * (signs_of_sums(loadings @ rotation) if signs == "sum" else 1))
+
+
+def components_of(given: object) -> tuple[Model | Rotation, Model]:
+    """What a function that takes a rotation too was given, and the model behind it."""
+    return (given, given.model) if isinstance(given, Rotation) else (model_of(given),) * 2
+
+
+def _rotated(model: Model, method: str, rotation: np.ndarray) -> Rotation:
     real = model.explained_variance > 0
     axes, deviations = model.components[real].astype(float), np.sqrt(model.explained_variance[real], dtype=float)
-    loadings = axes.T * deviations
-    rotation = rotation_matrix(loadings, method)
-    loadings = loadings @ rotation
+    loadings = axes.T * deviations @ rotation
     inverse, variances = np.linalg.inv(rotation), (loadings**2).sum(axis=0)
     scoring = (inverse @ (axes / deviations[:, None])).astype(model.components.dtype)
     transformer = replace(model.transformer, projection=Projection(False, scoring, deviations**2), prefix="RC")
     ratios = variances / model.total_variance
     return Rotation(
-        method, loadings, rotation, variances, ratios, inverse @ inverse.T, model.feature_names, transformer
+        method, loadings, rotation, variances, ratios, inverse @ inverse.T, model.feature_names, transformer, model
     )
 
 

@@ -1,0 +1,92 @@
+"""`pcakit.composite`: one score for each row, and its rank."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pcakit.errors import DataError
+from pcakit.fitting.signs import signs_of_sums
+from pcakit.formats.options import positions
+from pcakit.inputs.adapter import Data
+from pcakit.kernels.host import ratio
+from pcakit.messages import counted, listing, option
+from pcakit.model.model import Model
+from pcakit.model.parts import Projection
+from pcakit.passes.source import Job
+from pcakit.stats.rotation import Rotation, components_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Composite:
+    """With a pandas frame in, the values for rows are series with its index."""
+
+    #: Σ weight·sign·score over the components.
+    score: Data
+    #: 1 for the highest. Equal scores share the better rank, and a row that is dropped for its gaps has NaN.
+    rank: Data
+    #: k: the components' variances as shares of their sum.
+    weights: np.ndarray
+    #: k: the ±1 that makes each component's loadings sum to a positive number.
+    signs: np.ndarray
+    #: How it was made, in words.
+    method: str
+
+    def __repr__(self) -> str:
+        return f"Composite score and rank of {counted(len(self.score), 'row')}. {self.method}"
+
+
+def composite(model: Model | Rotation, data: Data, *, reverse: Any = (), standardised: bool = True) -> Composite:
+    """The mean of the rows' scores, weighted by the variances of the components, which may be rotated ones.
+
+    Each component is first turned so that its loadings sum to a positive number, since a ranking depends on the signs.
+
+    Parameters
+    ----------
+    reverse
+        The columns in which less is better, by name or by number from 1. Their loadings count negatively in that sum,
+        which is the same as negating them before the fit.
+    standardised
+        Whether the scores have variance 1, or their components' own.
+    """
+    components, model = components_of(model)
+    variances = components.explained_variance.astype(float)
+    if not variances.any():
+        raise DataError(f"A composite score needs a component with variance. Keep some with {option('n_components')}.")
+    signs, weights, deviations = composite_signs(components, reverse), variances / variances.sum(), np.sqrt(variances)
+    # Rotated scores have variance 1 already.
+    gains = ratio(1, deviations) if components is model else np.ones(len(weights))
+    gains = signs * weights * gains * (1 if standardised else deviations)
+    axis = gains @ components.transformer.projection.components
+    transformer = replace(model.transformer, projection=Projection(False, axis[None], np.ones(1)))
+    opened = transformer.open(data, Job())
+    opened.source.job.budget.require(40 * opened.source.shape[0], "Ranking every row", "Rank fewer rows.")
+    score = transformer.scores(opened).whole(float)[:, 0]
+
+    # Equal rows may differ in their last digits, according to where they lay in a block.
+    order = np.argsort(-score)
+    apart = -np.diff(score[order], prepend=np.inf) > 1e-12 * np.linalg.norm(
+        gains * deviations if components is model else gains
+    )
+    rank = np.empty(len(score), int)
+    rank[order] = np.maximum.accumulate(apart * np.arange(1, len(score) + 1))
+    ranks = np.where(np.isnan(score), np.nan, rank) if np.isnan(score).any() else rank
+
+    names = [model.variable_names[column] for column in _reversed(model, reverse)]
+    method = (
+        f"The composite is the mean of the {'rotated ' * (components is not model)}scores"
+        f"{' of variance 1' * bool(standardised)}, weighted by the components' variances, with each component turned so "
+        f"that its loadings sum to a positive number{f', counting less as better in {listing(names, 30)}' * bool(names)}."
+    )
+    per_row = (opened.adapter.vector_like(opened, *pair) for pair in ((score, "score"), (ranks, "rank")))
+    return Composite(next(per_row), next(per_row), weights, signs, method)
+
+
+def composite_signs(components: Model | Rotation, reverse: Any) -> np.ndarray:
+    loadings = components.loadings.astype(float)
+    loadings[_reversed(components_of(components)[1], reverse)] *= -1
+    return signs_of_sums(loadings)
+
+
+def _reversed(model: Model, reverse: Any) -> np.ndarray:
+    return positions(reverse, model.n_features, model.feature_names, "column")

@@ -1,0 +1,26 @@
+"""`pcakit.cross_validate`. The method and its result are in `fitting.cross_validation`, since `fit` uses them too."""
+
+from numbers import Integral
+from typing import Any
+
+from pcakit.errors import OptionError
+from pcakit.fitting.cross_validation import CrossValidation
+from pcakit.fitting.fit import Fitting, opened_for_fit, settings_of
+from pcakit.formats.options import terms
+from pcakit.inputs.adapter import Data
+
+
+def cross_validate(data: Data, most: int | None = None, **options: Any) -> CrossValidation:
+    """How well 1 to `most` components predict cells that were left out. The options are those of `fit`.
+
+    Without `most`, it goes on until further components have stopped helping. It never goes past one fewer than a
+    fold's rows or the columns can span, since those would predict nothing.
+    """
+    if most is not None and not (isinstance(most, Integral) and not isinstance(most, bool) and most > 0):
+        raise OptionError(f"The most components to cross-validate must be a whole number from 1, not {most!r}.")
+    settings = settings_of("cv", options)
+    opened, options = opened_for_fit(data, options)
+    fitting = Fitting(
+        opened, settings, options.get("weights"), options.get("class_means"), terms(options.get("labels"))
+    )
+    return fitting.guarded(lambda: fitting.validated(most)[0])

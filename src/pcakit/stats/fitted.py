@@ -1,0 +1,58 @@
+"""A model's own rows again, as its fit saw them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pcakit.errors import DataError
+from pcakit.inputs.adapter import Data, Input
+from pcakit.inputs.per_row import named_columns, row_weights
+from pcakit.messages import counted, option
+from pcakit.model.model import Model, require_rows
+from pcakit.passes.source import Job, Source
+from pcakit.solvers.weights import RowWeights
+from pcakit.steps.gaps import FillGaps
+
+
+class FittedRows(NamedTuple):
+    opened: Input
+    #: After every step but the scaling, and without NaN.
+    source: Source
+    weights: RowWeights
+
+
+def require_weights(model: Model, weights: Any, what: str) -> None:
+    if model.weighted and weights is None:
+        raise DataError(
+            f"This model was fitted with weights, on which the {what} depend. Pass the same {option('weights')}."
+        )
+
+
+def fitted_weights(model: Model, given: np.ndarray | None, complete: np.ndarray) -> RowWeights:
+    """0 for the rows that are not `complete` and, if these are the fit's own rows, for those that it left out."""
+    shares, left_out = complete * (1.0 if given is None else given), model.left_out
+    if left_out.max(initial=0) < len(shares):
+        others = np.count_nonzero(shares) - np.count_nonzero(shares[left_out])
+        shares[left_out] *= others != model.n_samples
+    if not shares.any():
+        raise DataError("Every row has gaps or the weight 0. Pass the rows that were fitted.")
+    return RowWeights.of(shares, len(shares))
+
+
+def fitted_rows(model: Model, data: Data, weights: Any, job: str) -> FittedRows:
+    """`job` is what messages call the work that needs them."""
+    require_rows(model, job)
+    if model.of_class_means:
+        raise DataError(f"{job} needs a model of the rows themselves, but this one is of class means.")
+    require_weights(model, weights, "results")
+    opened = model.transformer.open(data, Job(), aside=named_columns(weights))
+    source, complete = model.transformer.prepared(opened), np.ones(opened.source.shape[0], bool)
+    if model.missing == "drop":
+        complete = ~np.isnan(model.leading(0).transformer.distances(opened).q)
+        source = FillGaps.of_means(model.mean).applied(source)
+    shares = fitted_weights(model, row_weights(weights, opened), complete)
+    if shares.rows != model.n_samples:
+        raise opened.error(
+            f"{job} needs the {counted(model.n_samples, 'row')} that the model was fitted on, not {shares.rows:,}."
+        )
+    return FittedRows(opened, source, shares)
