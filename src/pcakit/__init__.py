@@ -27,8 +27,9 @@ from pcakit.stats.rotation import Rotation, rotate
 
 if TYPE_CHECKING:
     from pcakit import matlab, plot
+    from pcakit.analysis.analyse import analyse, report
+    from pcakit.analysis.analysis import Analysis
     from pcakit.estimators.pca import PCA
-    from pcakit.page import report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -68,8 +69,13 @@ __all__ = [
     "rotate",
 ]
 
-#: These stand on scikit-learn and matplotlib, which take a second to load.
-_LAZY = {"PCA": "estimators.pca", "report": "page"}
+#: These stand on scikit-learn, which takes a second to load, or on the outputs, which a plain fit does not need.
+_LAZY = {
+    "PCA": "estimators.pca",
+    "Analysis": "analysis.analysis",
+    "analyse": "analysis.analyse",
+    "report": "analysis.analyse",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -33,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with spelled_for_command(), open_session(options) as session:
+            if not getattr(options, "shows_progress", True):
+                session.job.progress = None
             _COMMANDS[options.command](session)
         sys.stdout.flush()
     except PCAError as error:

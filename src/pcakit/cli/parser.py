@@ -7,13 +7,13 @@ from pathlib import Path
 from pcakit import __version__
 from pcakit.cli.reading_options import add_reading, narrow
 from pcakit.fitting.settings import SCALINGS
+from pcakit.fitting.signs import SIGNS
 from pcakit.model import limits
+from pcakit.outputs.figures import FIGURES
 from pcakit.solvers.plan import SOLVERS
 from pcakit.stats import rotation
 from pcakit.steps import PREPARATIONS
 from pcakit.steps.gaps import MISSING
-
-PLOTS = ("scree", "scores", "biplot", "circle", "loadings", "images", "outliers")
 
 _TABLE = ".csv, .tsv, .npy, .parquet, .xlsx, .h5 or .mat"
 _EXAMPLES = """examples:
@@ -56,7 +56,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     check.add_argument("-o", "--output", type=Path, metavar="OUT", help=f"every row's T2 and Q: {_TABLE}")
     check.add_argument("--plot", type=Path, metavar="OUT", help="T2 against Q: .png, .svg or .pdf")
     command("inspect", "show what is in a file and how it would be read")
-    _add_analysis(command("choose", "show how many components each rule keeps"), count=False)
+    _add_analysis(command("choose", "show how many components each rule keeps, and recommend one count"), count=False)
     impute = command("impute", "fill a file's gaps")
     impute.add_argument("-k", type=_count, metavar="K", help="the components that fill them (default: kaiser)")
     impute.add_argument("--scale", action="store_true", help="give the columns equal say")
@@ -80,7 +80,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 def _add_analysis(parser: argparse.ArgumentParser, count: bool = True) -> None:
     add = parser.add_argument_group("analysis").add_argument
     if count:
-        add("-k", "--components", dest="k", type=_count, help="10, 0.9, 90%%, kaiser, parallel, gavish-donoho or mle")
+        rules = "10, 0.9, 90%%, kaiser, parallel, gavish-donoho, mle or cv"
+        add("-k", "--components", "--n-components", dest="k", type=_count, help=rules)
     add("--scale", action="store_true", help="divide each column by its standard deviation")
     add("--scaling", dest="scale", choices=SCALINGS, default=False, help="by the root of that, or by the range")
     add("--prepare", metavar="STEPS", help=f"such as snv,savgol:11:2:1; the steps are {', '.join(PREPARATIONS)}")
@@ -92,7 +93,7 @@ def _add_analysis(parser: argparse.ArgumentParser, count: bool = True) -> None:
         metavar="COLUMNS",
         help="analyse these categorical columns too, or all",
     )
-    add("--no-center", dest="center", action="store_false", help="do not subtract the means")
+    add("--center", action=argparse.BooleanOptionalAction, default=True, help="whether to subtract the means")
     add("--missing", choices=MISSING, default="error", help="what to do with gaps")
     add("--weights", metavar="COLUMN", help="of the rows")
     add("--column-weights", type=_numbers, metavar="W,W,...", help="one for each column")
@@ -104,8 +105,9 @@ def _add_analysis(parser: argparse.ArgumentParser, count: bool = True) -> None:
     )
     add("--solver", choices=("auto", *SOLVERS), default="auto")
     add("--tol", type=float, help="a relative error to accept, for speed")
-    add("--seed", type=int, default=0, help="for the Krylov start, parallel analysis and cross-validation")
+    add("--seed", type=int, default=0, help="for the Krylov start, parallel analysis, the folds and the bootstrap")
     add("--device", help="cuda sends the data through the GPU")
+    add("--progress", dest="shows_progress", action=argparse.BooleanOptionalAction, default=True, help="on a terminal")
 
 
 def _add_fit_options(parser: argparse.ArgumentParser) -> None:
@@ -115,15 +117,25 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
     add("--whiten", action="store_true", help="give the scores variance 1")
     add("--limits", action="store_const", const=True, default=False, help="keep limits for `check` in the model")
     add("--limits-method", dest="limits", choices=limits.METHODS, default=False, help="the same, by a named method")
-    add("--rotate", choices=rotation.METHODS, help="--scores and --loadings are then the rotated ones")
+    add("--signs", choices=SIGNS, help="what is positive in a component: its largest loading, or their sum")
+    add("--rotate", choices=rotation.METHODS, help="--scores, --loadings and the figures are then the rotated ones")
     add("--describe", action="store_true", help="show each component's leading variables")
+    add("--adequacy", action="store_true", help="show KMO, Bartlett's test and the correlation matrix")
+    add("--coefficients", action="store_true", help="show the loadings, communalities and score coefficients")
+    add("--composite", action="store_true", help="give each row one score, and its rank")
+    add("--reverse", metavar="COLUMNS", help="for --composite: those in which less is better")
+    add("--no-standardised", dest="standardised", action="store_false", help="for --composite: weigh the plain scores")
+    add("--cross-validate", nargs="?", type=int, const=True, default=False, metavar="K", help="show Q2, up to K")
+    add("--bootstrap", nargs="?", type=int, const=True, default=False, metavar="DRAWS", help="intervals (1000 draws)")
+    add("--outliers", action="store_true", help="list the outlying rows")
+    add("--confidence", type=_share, default=0.95, help="of the intervals and the outlier limits (default 0.95)")
     add("--supplementary", metavar="COLUMNS", help="relate these to the components without fitting them")
     add("--supplementary-rows", metavar="ROWS", help="place these on the components without fitting them")
     add = parser.add_argument_group("output (the extension gives the format)").add_argument
     add("--scores", type=Path, metavar="OUT", help=_TABLE)
     add("--loadings", type=Path, metavar="OUT", help="each axis times its standard deviation; as --scores")
     add("--model", type=Path, metavar="OUT.npz", help="for transform, reconstruct and check")
-    add("-o", "--output", type=Path, metavar="OUT", help="all results in one .xlsx or .mat")
+    add("-o", "--output", type=Path, metavar="OUT", help="all results in one .xlsx, .mat, .json or .html")
     add("--report", type=Path, metavar="OUT.html", help="one page with the figures")
     add(
         "--plot",
@@ -131,10 +143,13 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar=("KIND", "OUT"),
-        help=f"{', '.join(PLOTS)}; .png, .svg or .pdf",
+        help=f"{', '.join(FIGURES)}; .png, .svg or .pdf",
     )
+    add("--axes", type=_whole_numbers, default=(), metavar="A,B", help="the components of the figures, such as 1,3")
     add("--color", metavar="COLUMN", help="colour the rows by this")
-    add("--image-shape", type=_shape, metavar="HxW", help="the rows are images of this size")
+    add("--marker", metavar="COLUMN", help="give the rows their shapes by this label")
+    add("--title", help="of the page")
+    add("--image-shape", type=_whole_numbers, metavar="HxW", help="the rows are images of this size")
     add(
         "--image-order", choices=("C", "F"), help="pixels run along rows (C), or down columns (F, the default for .mat)"
     )
@@ -160,7 +175,7 @@ def _numbers(text: str) -> list[float]:
     return [float(number) for number in narrow(text).split(",")]
 
 
-def _shape(text: str) -> tuple[int, ...]:
+def _whole_numbers(text: str) -> tuple[int, ...]:
     return tuple(int(size) for size in narrow(text).lower().replace(",", "x").replace("×", "x").split("x"))
 
 

@@ -3,16 +3,19 @@
 import io
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
 from pcakit.messages import printable
+from pcakit.outputs.table import aligned as table
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+__all__ = ["ProgressBar", "prepare_streams", "show", "table", "tell"]
+
 #: Stand-ins for pcakit's own symbols. A user's characters that the encoding lacks are shown as escapes.
-_PLAIN = {"×": "x", "²": "2", "χ": "chi", "█": "#", "…": "...", "−": "-", "–": "-", "±": "+-", "η": "eta"}
+_PLAIN = {"×": "x", "²": "2", "χ": "chi", "█": "#", "░": ".", "…": "...", "−": "-", "–": "-", "±": "+-", "η": "eta"}
 #: Work that is done sooner than this, in seconds, shows no progress bar.
 _PATIENCE = 0.7
 
@@ -36,21 +39,6 @@ def show(lines: Iterable[str]) -> None:
 
 def tell(message: str) -> None:
     _print([message], sys.stderr)
-
-
-def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
-    """Aligned lines. The columns at `left` hold text; the others hold numbers."""
-    # rich's own tables would add a sixth to the time of a small fit, just in loading.
-    from rich.cells import cell_len
-
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def padded(place: int, cell: str) -> str:
-        padding = " " * (widths[place] - cell_len(cell))
-        return cell + padding if place in left else padding + cell
-
-    return ["  ".join(padded(place, cell) for place, cell in enumerate(row)).rstrip() for row in cells]
 
 
 class ProgressBar:

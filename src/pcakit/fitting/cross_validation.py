@@ -94,7 +94,7 @@ def cross_validated(operator: Centred, most: int | None, seed: int, refit: Refit
 
     Each fold is centred anew. The columns keep the scales of the whole fit, unless there is a `refit`.
     """
-    source, (rows, columns) = operator.source, operator.shape
+    source, rows = operator.source, operator.shape[0]
     operator = operator.measured(source.plain_sweep().axis)
     weights = np.ones(rows) if operator.weights.values is None else operator.weights.values
     present = np.flatnonzero(weights)
@@ -102,8 +102,8 @@ def cross_validated(operator: Centred, most: int | None, seed: int, refit: Refit
     bound = min(len(present) - -(-len(present) // count) - operator.treatment.center, operator.totals.columns) - 1
     if bound < 1:
         raise DataError(
-            "Cross-validation predicts each cell from other rows and columns, so it needs at least 4 rows and 2 columns "
-            f"that vary, not {counted(len(present), 'row')} and {counted(operator.totals.columns, 'column')}."
+            "Cross-validation predicts each cell from other rows and columns, so it needs at least 4 rows and 2 "
+            f"columns that vary, not {counted(len(present), 'row')} and {counted(operator.totals.columns, 'column')}."
         )
     folds = np.full(rows, -1)
     folds[present] = np.random.default_rng(seed).permutation(len(present)) % count

@@ -94,8 +94,9 @@ class Settings:
     def choice_for(self, rows: int, columns: int, noun: str = "row") -> Choice:
         """The choice, once it is known to suit so many rows (or classes) and columns."""
         if rows < 2:
+            found = "is 1 sample" if rows else "are 0 samples"
             raise DataError(
-                f"PCA needs at least 2 {noun}s to find a variance, but there {'is 1 sample' if rows else 'are 0 samples'}. "
+                f"PCA needs at least 2 {noun}s to find a variance, but there {found}. "
                 f"If the observations are in columns, transpose the data ({option('transpose', True)})."
             )
         if not columns:

@@ -1,7 +1,8 @@
-"""Figures of a model. Each function takes `ax=`, and returns the matplotlib axes."""
+"""Figures of a model or of its rotation. Each function takes `ax=`, and returns the matplotlib axes."""
 
+from pcakit.plot.counts import q2, scree
 from pcakit.plot.grids import images
 from pcakit.plot.rows import biplot, outliers, scores
-from pcakit.plot.variables import correlation_circle, loadings, scree
+from pcakit.plot.variables import correlation_circle, loadings
 
-__all__ = ["biplot", "correlation_circle", "images", "loadings", "outliers", "scores", "scree"]
+__all__ = ["biplot", "correlation_circle", "images", "loadings", "outliers", "q2", "scores", "scree"]

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from pcakit.plot.style import GREY, INK, SMALL, literal, short
+from pcakit.plot.style import GREY, INK, SMALL, literal, shortened
 
 #: Distances from the point, in points, and turns away from the preferred direction, that are tried in order.
 _REACHES = (4, 11, 20, 31, 44, 60)
@@ -22,7 +22,7 @@ def place_labels(
     ax: Axes,
     points: np.ndarray,
     labels: Sequence[str],
-    colour: str = INK,
+    colours: Sequence[str] | None = None,
     arrows: bool = False,
     avoid: np.ndarray | None = None,
 ) -> None:
@@ -33,14 +33,14 @@ def place_labels(
     figure = ax.get_figure(root=True)
     assert figure is not None
     figure.draw_without_rendering()  # settles the layout, on which the distances depend
-    unit, labels = figure.dpi / 72, [short(label) for label in labels]
+    unit, labels = figure.dpi / 72, shortened(labels)
     anchors, origin = ax.transData.transform(points), ax.transData.transform((0, 0))
     marks = anchors if avoid is None else np.vstack([anchors, ax.transData.transform(avoid[:2000])])
     if arrows:
         marks = np.vstack([marks, *(origin + (anchors - origin) * share for share in np.linspace(0.1, 0.97, 40))])
     taken = [Text.get_window_extent(text).extents for text in ax.texts if text.get_text()]
-    properties, frame = literal(labels), np.asarray(ax.bbox.extents)
-    for point, anchor, label in zip(points, anchors, labels, strict=True):
+    properties, frame = literal(), np.asarray(ax.bbox.extents)
+    for point, anchor, label, colour in zip(points, anchors, labels, colours or [INK] * len(labels), strict=True):
         text = ax.text(0, 0, label, fontsize=SMALL, **properties)
         half = np.asarray(text.get_window_extent().size) / 2 + _PADDING * unit
         text.remove()

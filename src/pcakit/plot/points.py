@@ -1,7 +1,7 @@
 """Rows as points: their scores, their names, and what to colour them by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,36 +9,54 @@ import numpy as np
 
 from pcakit.formats.selection import in_order
 from pcakit.inputs.adapter import Input
-from pcakit.inputs.per_row import per_row
+from pcakit.inputs.per_row import spelled
 from pcakit.model.model import Model
+from pcakit.model.parts import Projection
 from pcakit.passes.source import Job
+from pcakit.stats.fitted import chosen_rows, titled_column
+from pcakit.stats.rotation import Rotation
 
 #: More groups than this cannot be told apart; the smallest are put together.
 MOST_GROUPS = 12
+_NO_VALUE = "(none)"
 
 
 class Colouring(NamedTuple):
     title: str
-    #: Numbers, or each row's place in `groups`.
+    #: Numbers, or each row's place in `levels`.
     values: np.ndarray
-    groups: list[str] | None
+    #: Every group's name. Those that are drawn apart come first.
+    levels: list[str] | None
 
     @classmethod
-    def of(cls, title: str, column: np.ndarray) -> "Colouring":
-        if column.dtype.kind in "iuf":
-            levels = np.unique(column)
-            if len(levels) > min(MOST_GROUPS, len(column) / 3) or (levels % 1 != 0).any():
+    def of(cls, title: str, column: np.ndarray, as_groups: bool = False) -> "Colouring":
+        if column.dtype.kind in "iuf" and not as_groups:
+            known = np.unique(column[~np.isnan(column)])
+            if not len(known) or len(known) > min(MOST_GROUPS, len(column) / 3) or (known % 1 != 0).any():
                 return cls(title, column.astype(float), None)
-            return cls(title, np.searchsorted(levels, column), [str(int(level)) for level in levels])
+            names = [*(str(int(level)) for level in known), *[_NO_VALUE] * bool(np.isnan(column).any())]
+            return cls(title, np.searchsorted(known, column), names)
         places: dict[str, int] = {}
-        codes = np.array([places.setdefault(str(cell) or "(none)", len(places)) for cell in column])
+        cells = ("" if cell is None else spelled(cell) for cell in column.tolist())
+        codes = np.array([places.setdefault(_NO_VALUE if c in ("", "nan", "<NA>") else c, len(places)) for c in cells])
         names = list(places)
         largest = np.argsort(-np.bincount(codes), kind="stable")
-        kept = sorted(largest if len(names) <= MOST_GROUPS else largest[: MOST_GROUPS - 1], key=names.__getitem__)
-        renumbered = np.full(len(names), len(kept))
-        renumbered[kept] = np.arange(len(kept))
-        rest = [f"{len(names) - len(kept):,} others"] if len(kept) < len(names) else []
-        return cls(title, renumbered[codes], [names[code] for code in kept] + rest)
+        apart = len(names) if len(names) <= MOST_GROUPS else MOST_GROUPS - 1
+        order = [*sorted(largest[:apart], key=names.__getitem__), *largest[apart:]]
+        return cls(title, np.argsort(order)[codes], [names[code] for code in order])
+
+    @property
+    def groups(self) -> list[str]:
+        """What the legend lists."""
+        levels = self.levels or []
+        if len(levels) <= MOST_GROUPS:
+            return levels
+        return [*levels[: MOST_GROUPS - 1], f"{len(levels) - MOST_GROUPS + 1:,} others"]
+
+    @property
+    def places(self) -> np.ndarray:
+        """Each row's place in `groups`."""
+        return np.minimum(self.values, MOST_GROUPS - 1)
 
 
 @dataclass(frozen=True)
@@ -46,16 +64,36 @@ class Points:
     opened: Input
     #: On the first few components.
     scores: np.ndarray
+    #: Whether each row is supplementary.
+    aside: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, data: Any, components: int, color: Any = None, aside: Sequence[str] = ()) -> "Points":
+    def of(
+        cls,
+        model: Model | Rotation,
+        data: Any,
+        components: int,
+        shown: Sequence[Any] = (),
+        supplementary_rows: Any = None,
+    ) -> "Points":
+        """`shown` holds what they will be coloured and shaped by."""
         if isinstance(data, Points):
             return data
-        transformer = model.leading(components).transformer
-        opened = transformer.open(data, Job(), aside, shown=color if isinstance(color, str) else None)
+        whole = model.transformer.projection
+        projection = Projection(whole.whiten, whole.components[:components], whole.explained_variance[:components])
+        transformer = replace(model.transformer, projection=projection)
+        color, *markers = [name if isinstance(name, str) else None for name in shown] or [None]
+        fitted = transformer.columns.column_names or ()
+        opened = transformer.open(data, Job(), [name for name in markers if name and name not in fitted], shown=color)
         size = 24 * opened.source.shape[0] * components
         opened.source.job.budget.require(size, "Drawing every row", "Draw fewer rows.")
-        return cls(opened, transformer.scores(opened).whole(float))
+        return cls(opened, transformer.scores(opened).whole(float), chosen_rows(opened, supplementary_rows))
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """Of the rows, as in the file."""
+        numbers = self.opened.dataset.row_numbers
+        return np.arange(1, len(self.scores) + 1) if numbers is None else numbers
 
     @cached_property
     def grouping_labels(self) -> list[str]:
@@ -66,23 +104,18 @@ class Points:
             if count <= min(MOST_GROUPS, len(self.scores) / 2)
         ]
 
-    def colouring(self, color: Any) -> Colouring | None:
+    def colouring(self, color: Any, as_groups: bool = False) -> Colouring | None:
         """By values, or by a column's name. None picks the first label that makes groups, and False nothing."""
         dataset = self.opened.dataset
         if color is None:
             found = (self.colouring(name) for name in self.grouping_labels)
             return next(
-                (colouring for colouring in found if colouring and 1 < len(colouring.groups or ()) < MOST_GROUPS), None
+                (colouring for colouring in found if colouring and 1 < len(colouring.groups) < MOST_GROUPS), None
             )
         if color is False:
             return None
         if not isinstance(color, str):
-            column = per_row(color, self.opened, "color")
-            return Colouring.of(
-                str(color.columns[0] if hasattr(color, "columns") else getattr(color, "name", None) or ""), column
-            )
-        if color in (dataset.feature_names or ()) and dataset.feature_names:
-            return Colouring.of(
-                color, np.asarray(in_order(dataset, np.array([dataset.feature_names.index(color)]))).ravel()
-            )
-        return Colouring.of(color, dataset.label_column(color))
+            return Colouring.of(*titled_column(color, self.opened), as_groups)
+        if color in (names := (dataset.feature_names or ())[: dataset.shape[1]]):
+            return Colouring.of(color, np.asarray(in_order(dataset, np.array([names.index(color)]))).ravel(), as_groups)
+        return Colouring.of(color, dataset.label_column(color), as_groups)

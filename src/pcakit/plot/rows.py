@@ -5,98 +5,124 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Ellipse
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from pcakit.model.model import Model, model_of
 from pcakit.plot import style
 from pcakit.plot.placing import place_labels
 from pcakit.plot.points import Colouring, Points
-from pcakit.plot.variables import draw_arrows, leading_arrows
+from pcakit.plot.variables import category_points, draw_arrows, leading_arrows, loadings_of, numeric_columns
 from pcakit.stats.check import Check, check
+from pcakit.stats.rotation import Rotation, components_of
 
 #: More rows than this are drawn as a density, and up to this many are named.
 DENSITY_ROWS, _NAMED_ROWS = 20_000, 60
 _NAMED_OUTLIERS = 10
+#: Over a density, so many of the worst or of the supplementary rows are still points.
+_SINGLED_OUT = 2000
+#: Where a statistic goes past so many times its limit, its axis is logarithmic beyond the limit.
+_FAR = 12
 #: The radius of the ellipse that holds 95% of a normal group: √(−2 ln 0.05).
 _ELLIPSE_RADIUS = 2.4477
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#C6DBEF", "#4292C6", "#08306B"])
+_MISSING: dict[str, Any] = {"color": style.GREY, "marker": "x"}
 
 
 def scores(
-    model: Model,
+    model: Model | Rotation,
     data: Any,
     components: Sequence[int] | None = None,
     *,
     color: Any = None,
+    marker: Any = None,
     ellipses: bool = True,
     labels: bool | None = None,
+    supplementary_rows: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The rows on two components, numbered from 1; with only one, its scores in the rows' order.
+    """The rows on two components, numbered from 1; with only one, its scores against the rows' numbers.
 
     Parameters
     ----------
     color
         A column's name, or a group or number for each row. By default, the first label that makes a few groups;
         False for none.
+    marker
+        The same for a second grouping, which gives the points their shapes.
     ellipses
         Around each group, the ellipse that would hold 95% of it if it were normal.
     labels
         Whether to name the rows. By default they are named if they are few and have names.
+    supplementary_rows
+        Those of the rows that took no part in the fit, such as ``"39-41"``. They are drawn hollow.
     """
-    model = model_of(model)
+    model = components_of(model)[0]
     pair = style.chosen(model, components or range(1, min(model.n_components, 2) + 1))[:2]
-    points = Points.of(model, data, max(pair) + 1, color)
+    points = Points.of(model, data, max(pair) + 1, (color, marker), supplementary_rows)
     ax = style.prepared(ax)
     if len(pair) == 2:
         xy = points.scores[:, pair]
         style.component_plane(ax, model, pair)
     else:
-        xy = np.column_stack([np.arange(1, len(points.scores) + 1), points.scores[:, pair[0]]])
+        xy = np.column_stack([points.numbers, points.scores[:, pair[0]]])
         ax.set(xlabel="Row", ylabel=style.axis_title(model, pair[0]))
-    present = _draw_rows(ax, xy, points.colouring(color), ellipses and len(pair) == 2)
-    if labels or (labels is None and len(xy) <= _NAMED_ROWS and points.opened.naming_label):
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    _draw_points(ax, xy, points, color, marker, ellipses and len(pair) == 2)
+    if len(named := _named_rows(points, xy, labels)):
         ax.margins(0.09)
-        outermost = present[np.argsort(-np.hypot(*(xy[present] / (xy[present].std(axis=0) + 1e-300)).T))][
-            : 3 * _NAMED_ROWS
-        ]
-        place_labels(ax, xy[outermost], points.opened.row_names(outermost))
+        _name_rows(ax, points, xy, named, style.INK)
     return ax
 
 
 def biplot(
-    model: Model,
+    model: Model | Rotation,
     data: Any,
     components: Sequence[int] = (1, 2),
     *,
     color: Any = None,
+    marker: Any = None,
+    ellipses: bool = True,
+    labels: bool | None = None,
+    supplementary_rows: Any = None,
     top: int = 12,
     ax: Axes | None = None,
 ) -> Axes:
-    """The rows' scores, with arrows for the loadings of the `top` leading variables on axes of their own."""
-    model = model_of(model)
+    """The rows as in `scores`, with arrows for the loadings of the `top` leading variables on axes of their own.
+
+    Categories that were fitted are points, at the mean of their rows.
+    """
+    model, plain = components_of(model)
     pair = style.chosen(model, components, 2)
-    points = Points.of(model, data, max(pair) + 1, color)
+    points = Points.of(model, data, max(pair) + 1, (color, marker), supplementary_rows)
     ax = style.prepared(ax)
     style.component_plane(ax, model, pair)
     xy = points.scores[:, pair]
-    xy = xy[_draw_rows(ax, xy, points.colouring(color), ellipses=False, faded=True)]
-    loadings = model.leading(max(pair) + 1).loadings[:, pair]
+    _draw_points(ax, xy, points, color, marker, ellipses, alpha=0.55)
+    drawn, loadings = xy[np.isfinite(xy).all(axis=1)], loadings_of(model, pair)[: numeric_columns(plain)]
     shown = leading_arrows(loadings, top)
     # One stretch and one scale for both directions, or the angles between arrows would mean nothing.
-    stretch = 0.8 * np.abs(xy).max() / (np.abs(loadings).max() or 1) or 1
+    stretch = 0.8 * np.abs(drawn).max() / (np.abs(loadings).max(initial=0) or 1) or 1
     tips = loadings[shown] * stretch
     ax.update_datalim(1.3 * tips)
     ax.autoscale_view()
     ax.set_aspect("equal", adjustable="datalim")
-    upper = ax.secondary_xaxis("top", functions=(lambda x: np.divide(x, stretch), lambda x: np.multiply(x, stretch)))
-    part = "" if len(shown) == model.n_features else f" ({len(shown)} leading variables of {model.n_features:,})"
-    upper.set_xlabel(f"Loading{part}", fontsize=style.SMALL + 1)
-    upper.tick_params(labelsize=style.SMALL)
-    names = model.variable_names
-    draw_arrows(ax, tips, [names[column] for column in shown], style.INK, xy)
+    if len(shown):
+        scales = (lambda x: np.divide(x, stretch), lambda x: np.multiply(x, stretch))
+        upper = ax.secondary_xaxis("top", functions=scales)
+        part = "" if len(shown) == len(loadings) else f" ({len(shown)} leading variables of {len(loadings):,})"
+        upper.set_xlabel(f"Loading{part}", fontsize=style.SMALL + 1)
+        upper.tick_params(labelsize=style.SMALL)
+    names, (levels, means) = plain.variable_names, category_points(model, pair, top)
+    if len(levels):
+        ax.scatter(means[:, 0], means[:, 1], s=36, marker="D", color=style.CATEGORY, edgecolors="white", zorder=4)
+    colours = [style.INK] * len(shown) + [style.CATEGORY] * len(levels)
+    draw_arrows(ax, np.vstack([tips, means]), [*(names[column] for column in shown), *levels], colours, drawn)
+    if len(named := _named_rows(points, xy, labels)):
+        _name_rows(ax, points, xy, named, style.GREY)
     return ax
 
 
@@ -118,69 +144,126 @@ def outliers(
         model = model_of(model)
         found = check(model, data, confidence, model.limits is None if training is None else training)
     ax = style.prepared(ax)
-    xy, flagged = np.column_stack([found.t2, found.q]), np.asarray(found.outlier)
+    xy, worst = np.column_stack([found.t2, found.q]), found.worst_first
+    known, gross = ~np.isnan(xy).any(axis=1), np.isin(np.arange(len(xy)), found.gross)
+    ax.set(xlabel="T²: distance within the components", ylabel="Q: squared distance from them")
+    for axis, scale, values, limit in (
+        (ax.xaxis, ax.set_xscale, xy[known, 0], found.t2_limit),
+        (ax.yaxis, ax.set_yscale, xy[known, 1], found.q_limit),
+    ):
+        if 0 < _FAR * limit < values.max(initial=0):
+            scale("symlog", linthresh=10 ** np.ceil(np.log10(limit)), linscale=np.log10(values.max() / limit) / 1.5)
+            axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            axis.set_label_text(f"{axis.get_label_text()} (log scale)")
+    flagged = np.isin(np.arange(len(xy)), worst[: _SINGLED_OUT if len(xy) > DENSITY_ROWS else None])
     if len(xy) > DENSITY_ROWS:
-        _draw_rows(ax, xy, None, ellipses=False)
+        _draw_density(ax, xy[known & ~flagged], None, None)
     else:
-        for rows, colour, marker in ((~flagged, style.BLUE, "o"), (flagged, style.ACCENT, "^")):
-            _scatter(ax, xy[rows], len(xy), color=colour, marker=marker)
+        _scatter(ax, xy[~flagged], len(xy), color=style.BLUE, clip_on=False)
+    _scatter(ax, xy[flagged & ~gross], min(len(xy), 1000), color=style.ACCENT, marker="^", clip_on=False)
+    if gross.any():
+        drawn = _scatter(ax, xy[gross], 1, color=style.SUPPLEMENTARY, marker="X", clip_on=False, s=44)
+        style.legend(ax, [drawn], ["Gross: far from a robust fit"], loc="best", handletextpad=0.1)
     ax.axvline(found.t2_limit, color=style.INK, linestyle="--", linewidth=0.9)
     ax.axhline(found.q_limit, color=style.INK, linestyle="--", linewidth=0.9)
     ax.margins(0.08)
-    ax.set(xlabel="T²: distance within the components", ylabel="Q: squared distance from them")
     ax.set_xlim(left=max(0, ax.get_xlim()[0]))
     ax.set_ylim(bottom=max(0, ax.get_ylim()[0]))
-    title = f"Dashed: {100 * found.confidence:g}% limits (T²: {found.t2_method}; Q: {found.q_method})"
-    ax.set_title(title, fontsize=style.SMALL + 0.5, loc="left")
-    if len(worst := found.worst_first[:_NAMED_OUTLIERS]):
-        place_labels(ax, xy[worst], found.row_names(worst), avoid=xy[~np.isnan(xy[:, 0])])
+    methods = found.q_method if found.t2_method == found.q_method else f"T²: {found.t2_method}; Q: {found.q_method}"
+    ax.set_title(f"Dashed: {100 * found.confidence:g}% limits ({methods})", fontsize=style.SMALL + 0.5, loc="left")
+    if len(worst := worst[:_NAMED_OUTLIERS]):
+        place_labels(ax, xy[worst], found.row_names(worst), avoid=xy[known])
     return ax
 
 
-def _draw_rows(
-    ax: Axes, xy: np.ndarray, colouring: Colouring | None, ellipses: bool, faded: bool = False
-) -> np.ndarray:
-    """Returns the positions of the rows that have a place: those dropped for their gaps have none."""
+def _named_rows(points: Points, xy: np.ndarray, labels: bool | None) -> np.ndarray:
+    """The supplementary ones first, and then the outermost. Of many rows, only a few supplementary ones by default."""
     present = np.flatnonzero(np.isfinite(xy).all(axis=1))
-    xy, count = xy[present], len(present)
-    values = None if colouring is None else colouring.values[present]
-    fade = {"alpha": 0.55} if faded else {}
+    if not (labels or (labels is None and len(xy) <= _NAMED_ROWS and points.opened.naming_label)):
+        present = present[points.aside[present] & (labels is None and points.aside.sum() <= _NAMED_OUTLIERS)]
+    if not len(present):
+        return present
+    reach = np.hypot(*(xy[present] / (xy[present].std(axis=0) + np.abs(xy[present]).max() * 1e-9 + 1e-300)).T)
+    return present[np.lexsort((-reach, ~points.aside[present]))][: 3 * _NAMED_ROWS]
+
+
+def _name_rows(ax: Axes, points: Points, xy: np.ndarray, named: np.ndarray, colour: str) -> None:
+    colours = [style.SUPPLEMENTARY if points.aside[row] else colour for row in named]
+    place_labels(ax, xy[named], points.opened.row_names(named), colours)
+
+
+def _draw_points(
+    ax: Axes, xy: np.ndarray, points: Points, color: Any, marker: Any, ellipses: bool, **fade: float
+) -> None:
+    """Rows that were dropped for their gaps have no place."""
+    colouring, shaping = points.colouring(color), None if marker is None else points.colouring(marker, as_groups=True)
+    present, aside = np.isfinite(xy).all(axis=1), points.aside
+    count, key, singly = int(present.sum()), [], present
+    groups = colouring.groups if colouring else []
+    numbers = colouring.values if colouring and not groups else None
+    colours = colouring.places if colouring and groups else np.zeros(len(xy), int)
+    shapes = shaping.places if shaping else colours
     if count > DENSITY_ROWS:
-        _draw_density(ax, xy, colouring, values)
-    elif colouring is None:
-        _scatter(ax, xy, count, color=style.BLUE, **fade)
-    elif colouring.groups is None:
-        _colour_bar(ax, _scatter(ax, xy, count, c=values, cmap=_numbers(), plotnonfinite=True, **fade), colouring.title)
-    if colouring is not None and colouring.groups is not None:
-        handles = []
-        for number in range(len(colouring.groups)):
-            look: dict[str, Any] = {
-                "color": style.COLOURS[number % len(style.COLOURS)],
-                "marker": style.MARKERS[number % len(style.MARKERS)],
-            }
-            members = xy[values == number]
-            if count <= DENSITY_ROWS:
-                _scatter(ax, members, count, **look, **fade)
-            elif len(members):
-                ax.plot(*members.mean(axis=0), markeredgecolor="white", markersize=8, zorder=4, **look)
-            if (ellipses or count > DENSITY_ROWS) and len(members) > 3:
-                _draw_ellipse(ax, members, look["color"])
-            handles.append(Line2D([], [], linestyle="", markersize=5, **look))
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handletextpad": 0.1, "borderaxespad": 0.2}
-        style.legend(ax, handles, [*map(style.short, colouring.groups)], style.short(colouring.title), **place)
-    return present
+        fitted = present & ~aside
+        _draw_density(ax, xy[fitted], colouring, None if numbers is None else numbers[fitted])
+        singly = present & aside & (aside.cumsum() <= _SINGLED_OUT)
+    if numbers is not None:
+        shades = ScalarMappable(Normalize(), "viridis")
+        shades.set_array(numbers[present & np.isfinite(numbers)])
+        shades.autoscale()
+        if (missing := singly & ~np.isfinite(numbers)).any():
+            drawn = _scatter(ax, xy[missing], count, linewidths=0.9, **_MISSING)
+            key, singly = [(drawn, "no value")], singly & ~missing
+        if count <= DENSITY_ROWS and colouring:
+            _colour_bar(ax, shades, colouring.title)
+
+    kinds = (colours * len(style.MARKERS) + shapes) * 2 + aside
+    for kind in np.unique(kinds[singly]):
+        first, rows = int(np.argmax(kinds == kind)), singly & (kinds == kind)
+        colour: Any = style.COLOURS[colours[first]] if numbers is None else shades.to_rgba(numbers[rows])
+        look = {"facecolors": "white", "edgecolors": colour, "linewidths": 1.2, "zorder": 3} if aside[first] else {}
+        _scatter(ax, xy[rows], count, marker=style.MARKERS[shapes[first]], **(look or {"color": colour, **fade}))
+
+    for place, name in enumerate(style.shortened(groups)):
+        colour, members = style.COLOURS[place], xy[present & ~aside & (colours == place)]
+        shape = style.MARKERS[0 if shaping else place]
+        if count > DENSITY_ROWS and len(members):
+            ax.plot(*members.mean(axis=0), markeredgecolor="white", markersize=8, zorder=4, color=colour, marker=shape)
+        # The smallest groups that were put together are no group.
+        is_group = colouring and name != "(none)" and groups[place] in (colouring.levels or ())
+        if (ellipses or count > DENSITY_ROWS) and len(members) > 3 and is_group:
+            _draw_ellipse(ax, members, colour)
+        key.append((_handle(color=colour, marker=shape), name))
+    if shaping and count <= DENSITY_ROWS:
+        key += [(Line2D([], [], linestyle=""), style.shortened([shaping.title])[0])] * bool(shaping.title)
+        names = style.shortened(shaping.groups)
+        key += [(_handle(color=style.GREY, marker=style.MARKERS[place]), name) for place, name in enumerate(names)]
+    if (present & aside).any():
+        key.append((_handle(color=style.INK, marker="o", markerfacecolor="white"), "supplementary"))
+    if key:
+        title = style.shortened([colouring.title])[0] if colouring and groups else ""
+        style.legend_beside(ax, [handle for handle, _ in key], [name for _, name in key], title)
+
+
+def _handle(**look: Any) -> Line2D:
+    return Line2D([], [], linestyle="", markersize=5, **look)
 
 
 def _scatter(ax: Axes, xy: np.ndarray, total: int, **look: Any) -> Any:
-    size = float(np.clip(300 / np.sqrt(total), 3, 24))
-    look = {"alpha": 0.9 if total < 1000 else 0.6, **look}
-    return ax.scatter(xy[:, 0], xy[:, 1], s=size, linewidths=0, rasterized=total > 2000, zorder=2, **look)
+    look = {
+        "s": float(np.clip(300 / np.sqrt(total), 3, 24)),
+        "alpha": 0.9 if total < 1000 else 0.6,
+        "linewidths": 0,
+        "zorder": 2,
+        **look,
+    }
+    return ax.scatter(xy[:, 0], xy[:, 1], rasterized=total > 2000, **look)
 
 
 def _draw_density(ax: Axes, xy: np.ndarray, colouring: Colouring | None, values: Any) -> None:
     x, y = xy.T
     counts, *edges = np.histogram2d(x, y, bins=(170, 130))
-    if colouring is not None and colouring.groups is None:
+    if colouring is not None and colouring.levels is None:
         known = np.isfinite(values)
         sums, counts = (
             np.histogram2d(x[known], y[known], bins=edges, weights=weights)[0] for weights in (values[known], None)
@@ -195,15 +278,9 @@ def _draw_density(ax: Axes, xy: np.ndarray, colouring: Colouring | None, values:
     ax.use_sticky_edges = False
 
 
-def _numbers() -> Any:
-    import matplotlib
-
-    return matplotlib.colormaps["viridis"].with_extremes(bad=style.FAINT)
-
-
 def _colour_bar(ax: Axes, drawn: Any, title: str) -> None:
     bar = ax.figure.colorbar(drawn, ax=ax, aspect=30, pad=0.02)
-    bar.set_label(style.short(title) if len(title) > 40 else title, **style.literal([title]))
+    bar.set_label(style.shortened([title])[0] if len(title) > 40 else title, **style.literal())
     bar.ax.tick_params(labelsize=style.SMALL)
     bar.ax.spines[:].set_visible(False)
 

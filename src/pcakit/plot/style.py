@@ -1,6 +1,6 @@
 """What all figures share: colours, axes, and text that is shown as it was written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -8,25 +8,39 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ft2font import FT2Font
 
 from pcakit.errors import OptionError
 from pcakit.messages import counted, option, printable
 from pcakit.model.model import Model
+from pcakit.stats.rotation import Rotation
 
-#: Okabe and Ito's colours, which colour-blind readers can tell apart; shapes back them up.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#B8A800")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+#: Okabe and Ito's colours, which colour-blind readers can tell apart, and four of Paul Tol's. Shapes back them up.
+COLOURS = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#B8A800"),
+    *("#882255", "#99DDBB", "#332288", "#8C6D46"),
+)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", "p", ">", "d")
 BLUE, ACCENT, GREY, FAINT, INK = COLOURS[0], COLOURS[5], "#8A8F98", "#D5D8DD", "#22262B"
+#: Of whatever was not fitted, and of categories among the variables.
+SUPPLEMENTARY, CATEGORY = COLOURS[8], "#007A58"
 SMALL = 8
 
 _SIZE = (5.6, 4.3)
+#: A figure of fewer inches has its legend below, and shorter labels.
+_NARROW = 5
 _LONGEST_LABEL = 28
+#: For the characters that the chosen font lacks: what Windows, macOS and Linux come with.
+_FALLBACKS = (
+    *("Microsoft YaHei", "SimHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI", "Segoe UI"),
+    *("PingFang SC", "Hiragino Sans GB", "Heiti TC", "Apple SD Gothic Neo", "Arial Unicode MS"),
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "WenQuanYi Micro Hei"),
+    *("WenQuanYi Zen Hei", "Droid Sans Fallback", "Noto Sans Devanagari", "Noto Sans Thai", "DejaVu Sans"),
+)
 
 
-def new_figure() -> Figure:
+def new_figure(size: tuple[float, float] = _SIZE) -> Figure:
     """A figure that pyplot does not track."""
-    return Figure(_SIZE, layout="constrained")
+    return Figure(size, layout="constrained")
 
 
 def prepared(ax: Axes | None) -> Axes:
@@ -39,7 +53,11 @@ def prepared(ax: Axes | None) -> Axes:
     return ax
 
 
-def chosen(model: Model, components: int | Sequence[int], count: int | None = None) -> list[int]:
+def is_narrow(ax: Axes) -> bool:
+    return ax.figure.bbox.width < _NARROW * ax.figure.dpi
+
+
+def chosen(model: Model | Rotation, components: int | Sequence[int], count: int | None = None) -> list[int]:
     """The 0-based places of components that are numbered from 1."""
     numbers = [components] if isinstance(components, int) else list(components)
     if not numbers or len(numbers) != (count or len(numbers)) or not all(1 <= n <= model.n_components for n in numbers):
@@ -50,30 +68,48 @@ def chosen(model: Model, components: int | Sequence[int], count: int | None = No
     return [number - 1 for number in numbers]
 
 
-def axis_title(model: Model, component: int) -> str:
-    share = model.explained_variance_ratio[component]
-    return f"PC{component + 1} ({share:.1%})" if not 0 < share < 5e-4 else f"PC{component + 1} ({100 * share:.1g}%)"
+def axis_title(model: Model | Rotation, component: int) -> str:
+    name, share = model.component_names[component], model.explained_variance_ratio[component]
+    return f"{name} ({share:.1%})" if not 0 < share < 5e-4 else f"{name} ({100 * share:.1g}%)"
 
 
-def component_plane(ax: Axes, model: Model, pair: Sequence[int]) -> None:
-    ax.set(xlabel=axis_title(model, pair[0]), ylabel=axis_title(model, pair[1]))
+def component_plane(ax: Axes, model: Model | Rotation, pair: Sequence[int]) -> None:
+    method = f", after {model.method}" if isinstance(model, Rotation) else ""
+    ax.set(xlabel=axis_title(model, pair[0]) + method, ylabel=axis_title(model, pair[1]))
     ax.axhline(0, color=FAINT, linewidth=0.8, zorder=0)
     ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
 
 
-def short(label: object) -> str:
-    text = printable(label)
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 9]}…{text[-8:]}"
+def shortened(labels: Sequence[object]) -> list[str]:
+    """Long labels are cut, but different ones never to the same text: those keep the part in which they differ."""
+    texts = [printable(label) for label in labels]
+    alike: dict[str, set[str]] = {}
+    for text in texts:
+        cut = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 9]}…{text[-8:]}"
+        alike.setdefault(cut, set()).add(text)
+    short: dict[str, str] = {}
+    for cut, group in alike.items():
+        shared = next(
+            (place for place, own in enumerate(zip(*group, strict=False)) if len(set(own)) > 1), min(map(len, group))
+        )
+        start = max(max(group, key=len).rfind(" ", 0, shared) + 1, shared - 6, 10)
+        end = start + _LONGEST_LABEL - 11
+        own = {text: f"{text[:9]}…{text[start:end]}{'…' * (len(text) > end)}" for text in group}
+        short |= dict.fromkeys(group, cut) if len(group) == 1 else own
+    repeats = [*short.values()]
+    return [short[text] if repeats.count(short[text]) == 1 else text for text in texts]
 
 
-def literal(texts: Iterable[str]) -> dict[str, Any]:
-    """Text properties under which these texts are not mathematics, and have fonts for all their characters."""
-    wanted = frozenset(character for text in texts for character in text if not character.isascii())
-    families = [
-        *matplotlib.rcParams["font.family"],
-        *_fonts_for(wanted, font_manager.findfont(font_manager.FontProperties())),
-    ]
-    return {"parse_math": False, "usetex": False, "fontfamily": families}
+def literal() -> dict[str, Any]:
+    """Text properties under which users' text is not mathematics, and has a font for each character."""
+    return {"parse_math": False, "usetex": False, "fontfamily": [*matplotlib.rcParams["font.family"], *_fallbacks()]}
+
+
+@cache
+def _fallbacks() -> list[str]:
+    """matplotlib would complain of each one that is not installed."""
+    installed = set(font_manager.get_font_names())
+    return [name for name in _FALLBACKS if name in installed]
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "", **place: Any) -> None:
@@ -81,37 +117,33 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str =
     box = ax.legend(
         handles, ["-"] * len(labels), title="-" if title else None, frameon=False, fontsize=SMALL + 0.5, **place
     )
-    properties = literal([*labels, title])
     for text, label in zip([*box.get_texts(), box.get_title()], [*labels, title], strict=True):
-        text.set(text=label, **properties)
+        text.set(text=label, **literal())
     box.get_title().set_fontsize(SMALL + 1)
     box.set_alignment("left")
 
 
-@cache
-def _fonts_for(characters: frozenset[str], default: str) -> tuple[str, ...]:
-    missing = characters - _covered(default, characters)
-    families = []
-    upright = [
-        font for font in font_manager.fontManager.ttflist if font.style == "normal" and "Last Resort" not in font.name
-    ]
-    for font in sorted(upright, key=_preference):
-        if not missing:
-            break
-        if covered := _covered(font.fname, missing):
-            families.append(font.name)
-            missing -= covered
-    return tuple(families)
+def legend_above(ax: Axes, handles: Sequence[Any], labels: Sequence[str], side: str = "left") -> None:
+    columns = 2 if is_narrow(ax) and sum(map(len, labels)) > 30 else 3
+    spacing: dict[str, Any] = {"borderaxespad": 0, "columnspacing": 1.2, "handlelength": 1.4, "handletextpad": 0.5}
+    legend(ax, handles, labels, loc=f"lower {side}", bbox_to_anchor=(int(side == "right"), 1), ncols=columns, **spacing)
 
 
-def _preference(font: Any) -> tuple[bool, bool, bool, bool, str]:
-    sans = any(word in font.name for word in ("Sans", "Hei", "Gothic", "PingFang")) and "Mono" not in font.name
-    return font.weight not in (400, "normal"), not sans, not font.name.endswith("SC"), len(font.name) > 20, font.name
-
-
-def _covered(file: str, characters: frozenset[str]) -> frozenset[str]:
-    try:
-        font = FT2Font(file)
-    except (OSError, RuntimeError):  # matplotlib's list of fonts may be out of date
-        return frozenset()
-    return frozenset(character for character in characters if font.get_char_index(ord(character)))
+def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "") -> None:
+    """To the right or, where that would leave the axes too little width or meet a colour bar, below."""
+    spacing: dict[str, Any] = {"handletextpad": 0.1, "columnspacing": 0.6, "labelspacing": 0.3}
+    if not is_narrow(ax) and ax.get_anchor() == "C":
+        return legend(ax, handles, labels, title, loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2, **spacing)
+    columns = max(1, min(4, 54 // (5 + max(len(label.encode("gb18030", "replace")) for label in labels))))
+    # The padding, in units of the font's size, clears the ticks and the axis title.
+    legend(
+        ax,
+        handles,
+        labels,
+        title,
+        loc="upper center",
+        bbox_to_anchor=(0.46, 0),
+        borderaxespad=4,
+        ncols=columns,
+        **spacing,
+    )

@@ -1,4 +1,4 @@
-"""Figures of a model alone: its variances, and what its components are made of."""
+"""Figures of the variables: what the components are made of."""
 
 import re
 from collections.abc import Sequence
@@ -7,90 +7,126 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyArrowPatch
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from pcakit.kernels.host import largest
-from pcakit.model.model import Model, model_of
+from pcakit.errors import OptionError
+from pcakit.kernels.host import largest, ratio
+from pcakit.model.model import Model
 from pcakit.plot import style
 from pcakit.plot.placing import place_labels
-from pcakit.stats.describe import correlations
+from pcakit.stats.bootstrap import Bootstrap
+from pcakit.stats.describe import Description
+from pcakit.stats.rotation import Rotation, components_of
 
-_MOST_BARS = 40
 #: With more columns than this, unnamed or numbered ones are points along a curve.
 _CURVE_COLUMNS = 30
-_NUMBERED = re.compile(r"\D*(\d+(?:\.\d+)?)\D*")
-
-
-def scree(model: Model, *, ax: Axes | None = None) -> Axes:
-    """Each component's share of the variance, the cumulative share, and how many were kept."""
-    model = model_of(model)
-    ax = style.prepared(ax)
-    kept, known = model.n_components, int(np.count_nonzero(model.spectrum)) or 1
-    shown = min(known, max(15, int(1.3 * kept)))
-    shares = 100 * model.spectrum[:shown] / (model.total_variance or 1)
-    numbers, reached = np.arange(1, len(shares) + 1), np.cumsum(shares)
-    colours = [style.BLUE if number <= kept else style.FAINT for number in numbers]
-    each = ax.bar(
-        numbers, shares, 0.75 if shown <= _MOST_BARS else 1, color=colours, snap=False, rasterized=shown > 200
-    )
-    (line,) = ax.plot(numbers, reached, color=style.ACCENT, marker="o" if shown <= _MOST_BARS else "", markersize=3.5)
-    handles, labels = [each, line], ["Each component", "Cumulative"]
-    if 0 < kept < known or (kept and reached[-1] < 99.95):
-        handles.append(ax.axvline(kept + 0.5, color=style.INK, linestyle="--", linewidth=0.9))
-        labels.append(f"{kept:,} kept: {model.explained_variance_ratio.sum():.1%}")
-    ax.set(xlabel="Component", ylabel="Share of variance", ylim=(0, 104), xlim=(0.4, shown + 0.9))
-    ax.xaxis.set_major_locator(
-        MaxNLocator(16 if shown <= 16 else "auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-    )
-    ax.yaxis.set_major_formatter(PercentFormatter(decimals=0))
-    ax.grid(axis="y", color=style.FAINT, linewidth=0.5)
-    ax.set_axisbelow(True)
-    style.legend(
-        ax, handles, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0, columnspacing=1.2
-    )
-    return ax
+#: A number that is a place along a trace or a spectrum: "900", "X900", "900 nm", "t_12", but not "Gene12" or "Q12".
+_PLACES = "[xvtsfwλ]|nm|cm|wl|wn|mz|m/z|ppm|nir|abs|(?:wave|time|samp|point|band|chan|freq|bin|col|spec|波)[^\\W\\d_]*"
+_NUMBERED = re.compile(rf"(?:{_PLACES})?[\W_]*?(-?\d+(?:\.\d+)?)(?:\D*|\W*cm-1)", re.IGNORECASE)
 
 
 def correlation_circle(
-    model: Model, components: Sequence[int] = (1, 2), *, top: int = 20, ax: Axes | None = None
+    model: Model | Rotation,
+    components: Sequence[int] = (1, 2),
+    *,
+    supplementary: Description | None = None,
+    top: int = 20,
+    ax: Axes | None = None,
 ) -> Axes:
-    """The correlations of the `top` best-represented variables with two components."""
-    model = model_of(model)
+    """The correlations of the `top` best-represented variables with two components.
+
+    Categories that were fitted are points. With the result of `describe` as `supplementary`, its numeric supplementary
+    variables are dashed arrows.
+    """
+    model, plain = components_of(model)
     pair = style.chosen(model, components, 2)
     ax = style.prepared(ax)
     style.component_plane(ax, model, pair)
-    tips = correlations(model.leading(max(pair) + 1))[:, pair]
+    loadings = model.loadings @ model.correlation[:, pair] if isinstance(model, Rotation) else loadings_of(model, pair)
+    tips = ratio(loadings, np.sqrt(plain.column_variance)[:, None])
     shown = leading_arrows(tips, top)
-    if len(shown) < len(tips):
+    notes = [f"{len(shown)} leading variables of {len(tips):,}"] * (len(shown) < len(tips))
+    if notes:
         ax.scatter(tips[:, 0], tips[:, 1], s=4, color=style.FAINT, linewidths=0, rasterized=len(tips) > 2000)
-        ax.set_title(f"Arrows: {len(shown)} leading variables of {len(tips):,}", fontsize=style.SMALL + 0.5, loc="left")
     ax.add_patch(Circle((0, 0), 1, fill=False, color=style.GREY, linewidth=0.8))
     ticks = [-1, -0.5, 0, 0.5, 1]
     ax.set(xlim=(-1.45, 1.45), ylim=(-1.15, 1.15), aspect="equal", xticks=ticks, yticks=ticks)
-    names = model.variable_names
-    draw_arrows(ax, tips[shown], [names[column] for column in shown], style.BLUE)
+    all_names, is_level = plain.variable_names, shown >= numeric_columns(plain)
+    tips, names = tips[shown], [all_names[column] for column in shown]
+    colours = [style.CATEGORY if level else style.BLUE for level in is_level]
+    if is_level.any():
+        ax.scatter(tips[is_level, 0], tips[is_level, 1], s=24, marker="D", color=style.CATEGORY, linewidths=0, zorder=4)
+        notes.append("points: categories")
+    if supplementary is not None and (others := supplementary.supplementary_variables):
+        values = _numbers(others.correlation, len(others.names))
+        if values.shape[1] < (model.n_components if isinstance(model, Rotation) else max(pair) + 1):
+            raise OptionError("The supplementary variables must be described on the same model's components.")
+        if isinstance(model, Rotation):
+            values = values[:, : model.n_components] @ np.linalg.inv(model.rotation).T
+        known = np.flatnonzero(np.isfinite(values[:, pair]).all(axis=1))[:top]
+        tips, names = np.vstack([values[known][:, pair], tips]), [*(others.names[place] for place in known), *names]
+        colours = [style.SUPPLEMENTARY] * len(known) + colours
+        notes.append("dashed: supplementary")
+    if notes:
+        ax.set_title("; ".join(notes).capitalize(), fontsize=style.SMALL + 0.5, loc="left")
+    draw_arrows(ax, tips, names, colours)
     return ax
 
 
 def loadings(
-    model: Model, components: int | Sequence[int] | None = None, *, top: int = 20, ax: Axes | None = None
+    model: Model | Rotation,
+    components: int | Sequence[int] | None = None,
+    *,
+    intervals: Bootstrap | None = None,
+    top: int = 20,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Loadings of components numbered from 1: curves for traces and spectra, else bars for the `top` variables."""
-    model = model_of(model)
+    """Loadings of components numbered from 1: curves for traces and spectra, else bars for the `top` variables.
+
+    The result of `bootstrap` as `intervals` adds whiskers to the bars, or bands to the curves.
+    """
+    model, plain = components_of(model)
     places = style.chosen(model, range(1, min(model.n_components, 3) + 1) if components is None else components)
+    values, ends = loadings_of(model, places), None
+    if intervals is not None:
+        ends = np.array([_numbers(end, len(values)) for end in intervals.loadings])
+        if model is not plain or ends.shape[1] != len(values) or ends.shape[2] <= max(places):
+            raise OptionError("The intervals must be those of these components, which cannot be rotated ones.")
+        ends = ends[..., places]
     ax = style.prepared(ax)
-    values = model.leading(max(places) + 1).loadings[:, places]
     colours = [style.COLOURS[number % len(style.COLOURS)] for number in range(len(places))]
-    if (along := curve_positions(model)) is not None:
-        handles = _draw_curves(ax, along, values, colours)
-        ax.set_xlabel("Column" if model.feature_names is None else "Variable")
+    title = "Loading" + (f" after {model.method}" if isinstance(model, Rotation) else "")
+    title += f", with {100 * intervals.confidence:g}% interval" if intervals else ""
+    if (along := curve_positions(plain)) is not None:
+        handles = _draw_curves(ax, along, values, ends, colours)
+        ax.set(xlabel="Column" if plain.feature_names is None else "Variable", ylabel=title)
     else:
-        handles = _draw_bars(ax, model, values, colours, top)
-    titles = [style.axis_title(model, place) for place in places]
-    style.legend(
-        ax, handles, titles, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, columnspacing=1.2
-    )
+        handles = _draw_bars(ax, plain.variable_names, values, ends, colours, top)
+        part = f"\n({top} leading variables of {len(values):,})" * (len(values) > top)
+        ax.set_xlabel(title + part)
+    style.legend_above(ax, handles, [style.axis_title(model, place) for place in places], "right")
     return ax
+
+
+def loadings_of(model: Model | Rotation, places: list[int]) -> np.ndarray:
+    return (model if isinstance(model, Rotation) else model.leading(max(places) + 1)).loadings[:, places]
+
+
+def numeric_columns(model: Model) -> int:
+    """Those that come before the indicators of categories."""
+    return model.n_features - (model.columns.width - model.columns.n_columns)
+
+
+def category_points(model: Model | Rotation, pair: list[int], top: int) -> tuple[list[str], np.ndarray]:
+    """The outermost fitted categories, and the mean scores of their rows."""
+    plain = components_of(model)[1]
+    names = list(means := plain.category_scores)
+    scores = np.reshape([*means.values()], (len(names), plain.n_components))
+    if isinstance(model, Rotation) or plain.whiten:
+        scores = ratio(scores, np.sqrt(plain.explained_variance))
+    if isinstance(model, Rotation):
+        scores = scores[:, : model.n_components] @ np.linalg.inv(model.rotation).T
+    shown = np.argsort(-np.hypot(*scores[:, pair].T), kind="stable")[: 2 * top]
+    return [names[place] for place in shown], scores[shown][:, pair]
 
 
 def curve_positions(model: Model) -> np.ndarray | None:
@@ -99,7 +135,6 @@ def curve_positions(model: Model) -> np.ndarray | None:
         return None
     if model.feature_names is None:
         return np.arange(1, model.n_features + 1)
-    # Wavelengths and sample numbers are often written as "X900", "900 nm" or "t_12".
     found = [_NUMBERED.fullmatch(name) for name in model.feature_names]
     positions = np.array([float(match[1]) if match else np.nan for match in found])
     steps = np.diff(positions[~np.isnan(positions)])
@@ -111,7 +146,7 @@ def leading_arrows(tips: np.ndarray, top: int) -> np.ndarray:
     """The longest arrows. Of many variables, those that would lie on top of a longer one are passed over."""
     lengths = np.hypot(*tips.T)
     if len(tips) <= top:
-        return largest(lengths, top)
+        return np.argsort(-lengths, kind="stable")
     shown: list[int] = []
     remaining = lengths.copy()
     while len(shown) < top and remaining.max() > 0.3 * lengths.max():
@@ -120,15 +155,29 @@ def leading_arrows(tips: np.ndarray, top: int) -> np.ndarray:
     return np.array(shown, int)
 
 
-def draw_arrows(ax: Axes, tips: np.ndarray, names: Sequence[str], colour: str, avoid: np.ndarray | None = None) -> None:
-    for tip in tips:
+def draw_arrows(
+    ax: Axes, tips: np.ndarray, names: Sequence[str], colours: Sequence[str], avoid: np.ndarray | None = None
+) -> None:
+    """The colour tells the kind: a supplementary variable's arrow is dashed, and a category has only its label."""
+    for tip, colour in zip(tips, colours, strict=True):
         look = {"arrowstyle": "-|>", "mutation_scale": 8, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0, "zorder": 3}
-        ax.add_artist(FancyArrowPatch((0, 0), tuple(tip), color=colour, **look))  # type: ignore[arg-type]
+        look["linestyle"] = "--" if colour == style.SUPPLEMENTARY else "-"
+        if colour != style.CATEGORY:
+            ax.add_artist(FancyArrowPatch((0, 0), tuple(tip), color=colour, **look))  # type: ignore[arg-type]
     if len(tips):
-        place_labels(ax, tips, [name.removeprefix("column ") for name in names], arrows=True, avoid=avoid)
+        inks = [style.INK if colour == style.BLUE else colour for colour in colours]
+        place_labels(ax, tips, [name.removeprefix("column ") for name in names], inks, arrows=True, avoid=avoid)
 
 
-def _draw_curves(ax: Axes, along: np.ndarray, values: np.ndarray, colours: list[str]) -> list[object]:
+def _numbers(table: object, rows: int) -> np.ndarray:
+    """Of a table of results. A dataframe without an index has the rows' names in its first column."""
+    cells = np.asarray(table)
+    return np.asarray(cells[:, 1:] if rows and isinstance(cells[0, 0], str) else cells, float)
+
+
+def _draw_curves(
+    ax: Axes, along: np.ndarray, values: np.ndarray, ends: np.ndarray | None, colours: list[str]
+) -> list[object]:
     """Curves that swing too fast to be told apart are stacked, each about a zero line of its own."""
     jagged = len(along) > 1000 or np.abs(np.diff(values, axis=0)).mean() > 0.5 * np.abs(values).mean()
     levels = np.zeros(values.shape[1])
@@ -139,31 +188,40 @@ def _draw_curves(ax: Axes, along: np.ndarray, values: np.ndarray, colours: list[
         ax.set_yticks((levels[:, None] + [-tick, 0, tick]).ravel(), [f"−{tick:g}", "0", f"{tick:g}"] * len(levels))
     for level in set(levels):
         ax.axhline(level, color=style.FAINT, linewidth=0.8, zorder=0)
-    ax.set_ylabel("Loading")
     ax.margins(x=0)
     width = 0.4 if len(along) > 1000 else 1.1
     for curve, colour in zip((values + levels).T, colours, strict=True):
         ax.plot(along, curve, color=colour, linewidth=width, rasterized=len(along) > 20_000)
+    for number, colour in enumerate(colours if ends is not None else ()):
+        band = np.asarray(ends)[..., number] + levels[number]
+        ax.fill_between(along, *band, color=colour, alpha=0.25, linewidth=0, rasterized=len(along) > 2000)
     return [Line2D([], [], color=colour, linewidth=2) for colour in colours]
 
 
-def _draw_bars(ax: Axes, model: Model, values: np.ndarray, colours: list[str], top: int) -> list[object]:
-    shown = np.arange(len(values)) if len(values) <= top else largest(np.abs(values).max(axis=1), top)
-    thickness = 0.8 / len(colours)
-    bars: list[object] = [
-        ax.barh(
-            np.arange(len(shown)) - 0.4 + (number + 0.5) * thickness, values[shown, number], thickness, color=colour
-        )
-        for number, colour in enumerate(colours)
-    ]
-    all_names = model.variable_names
-    names = [style.short(all_names[column]) for column in shown]
-    ax.set_yticks(np.arange(len(shown)), names, **style.literal(names))
-    part = "" if len(shown) == len(values) else f" ({len(shown)} leading variables of {len(values):,})"
-    ax.set(xlabel=f"Loading{part}", ylim=(len(shown) - 0.5, -0.5))
+def _draw_bars(
+    ax: Axes, all_names: Sequence[str], values: np.ndarray, ends: np.ndarray | None, colours: list[str], top: int
+) -> list[object]:
+    shown = np.arange(len(values)) if len(values) <= top else _leading_of_each(values, top)
+    thickness, bars = 0.8 / len(colours), list[object]()
+    for number, colour in enumerate(colours):
+        heights = np.arange(len(shown)) - 0.4 + (number + 0.5) * thickness
+        bars.append(ax.barh(heights, values[shown, number], thickness, color=colour))
+        if ends is not None:
+            ax.hlines(heights, *ends[:, shown, number], color=style.INK, linewidth=0.7)
+    ax.set_yticks(
+        np.arange(len(shown)), style.shortened([all_names[column] for column in shown.tolist()]), **style.literal()
+    )
+    ax.set_ylim(len(shown) - 0.5, -0.5)
     ax.axvline(0, color=style.INK, linewidth=0.8)
     for boundary in np.arange(len(shown) - 1) + 0.5:
         ax.axhline(boundary, color=style.FAINT, linewidth=0.4, zorder=0)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     return bars
+
+
+def _leading_of_each(values: np.ndarray, top: int) -> np.ndarray:
+    """The components take turns, or the first would have all the places. Each one's variables stay together."""
+    turns = np.column_stack([largest(np.abs(column), top) for column in values.T]).ravel()
+    first = np.sort(np.unique(turns, return_index=True)[1])[:top]
+    return turns[first[np.argsort(first % values.shape[1], kind="stable")]]

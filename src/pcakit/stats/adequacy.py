@@ -149,7 +149,7 @@ def adequacy(data: Data, *, covariance: bool = False, n_samples: int | None = No
         opened, options = opened_for_fit(data, options)
         # The count matters only to the filling of gaps and to the search for gross rows.
         matters = options.get("missing") == "impute" or options.get("robust")
-        model = fit(opened, **({"n_components": None if matters else 0} | options))
+        model = fit(opened, options.pop("n_components", None if matters else 0), **options)
         require_more_rows(model.n_samples, model.n_features)
     found, names = Correlations.of(model, opened, options.get("weights")).adequacy(), model.variable_names
     matrix = opened.table_like(found.correlation, names, "variable", names)

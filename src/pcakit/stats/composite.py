@@ -64,10 +64,8 @@ def composite(model: Model | Rotation, data: Data, *, reverse: Any = (), standar
     score = transformer.scores(opened).whole(float)[:, 0]
 
     # Equal rows may differ in their last digits, according to where they lay in a block.
-    order = np.argsort(-score)
-    apart = -np.diff(score[order], prepend=np.inf) > 1e-12 * np.linalg.norm(
-        gains * deviations if components is model else gains
-    )
+    order, spread = np.argsort(-score), np.linalg.norm(weights * (1 if standardised else deviations))
+    apart = -np.diff(score[order], prepend=np.inf) > 1e-12 * spread
     rank = np.empty(len(score), int)
     rank[order] = np.maximum.accumulate(apart * np.arange(1, len(score) + 1))
     ranks = np.where(np.isnan(score), np.nan, rank) if np.isnan(score).any() else rank
@@ -75,8 +73,9 @@ def composite(model: Model | Rotation, data: Data, *, reverse: Any = (), standar
     names = [model.variable_names[column] for column in _reversed(model, reverse)]
     method = (
         f"The composite is the mean of the {'rotated ' * (components is not model)}scores"
-        f"{' of variance 1' * bool(standardised)}, weighted by the components' variances, with each component turned so "
-        f"that its loadings sum to a positive number{f', counting less as better in {listing(names, 30)}' * bool(names)}."
+        f"{' of variance 1' * bool(standardised)}, weighted by the components' variances, with each component turned "
+        "so that its loadings sum to a positive number"
+        f"{f', counting less as better in {listing(names, 30)}' * bool(names)}."
     )
     per_row = (opened.adapter.vector_like(opened, *pair) for pair in ((score, "score"), (ranks, "rank")))
     return Composite(next(per_row), next(per_row), weights, signs, method)

@@ -103,10 +103,8 @@ def describe(
         return Description(_variables(model, lambda values, *_: values), None, leading_variables(model))
     require_rows(model, "Describing rows")
     require_weights(model, weights, "contributions")
-    if hasattr(supplementary, "iloc") and not hasattr(supplementary, "columns"):  # a pandas series
-        supplementary = {supplementary.name or "supplementary": supplementary}
-    given = hasattr(supplementary, "keys") or hasattr(supplementary, "columns")
-    names = [] if given else [str(term) for term in terms(supplementary)]
+    given = supplementary_table(supplementary)
+    names = [] if given is not None else [str(term) for term in terms(supplementary)]
     opened = model.transformer.open(data, Job(), aside=[*names, *named_columns(weights)])
     scores, distance = _placed(model, opened)
     shares = fitted_weights(model, row_weights(weights, opened), ~np.isnan(distance)).values
@@ -126,8 +124,8 @@ def describe(
         description = replace(description, supplementary_rows=_rows(model, others, *_placed(model, others)))
 
     columns = (
-        per_row_columns(supplementary, opened, "The supplementary column")
-        if given
+        per_row_columns(given, opened, "The supplementary column")
+        if given is not None
         else {name: opened.dataset.labels.column(name) for name in opened.dataset.label_names(names)}
     )
     scores = np.nan_to_num(scores)
@@ -140,6 +138,13 @@ def describe(
     if textual := {name: column for name, column in columns.items() if name not in numeric}:
         description = replace(description, supplementary_categories=_categories(model, opened, textual, scores, shares))
     return description
+
+
+def supplementary_table(supplementary: Any) -> Data:
+    """As a dict or a dataframe; None where columns of the data are named."""
+    if hasattr(supplementary, "iloc") and not hasattr(supplementary, "columns"):  # a pandas series
+        return {supplementary.name or "supplementary": supplementary}
+    return supplementary if hasattr(supplementary, "keys") or hasattr(supplementary, "columns") else None
 
 
 def _variables(model: Model, table: Callable[..., Data]) -> Variables:

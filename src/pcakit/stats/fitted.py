@@ -1,12 +1,16 @@
-"""A model's own rows again, as its fit saw them."""
+"""A model's own rows again, as its fit saw them, and the rows and columns that stand beside them."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcakit.errors import DataError
+from pcakit.formats.options import ReadOptions, positions, terms
+from pcakit.formats.selection import with_rows
 from pcakit.inputs.adapter import Data, Input
-from pcakit.inputs.per_row import named_columns, row_weights
+from pcakit.inputs.per_row import named_columns, per_row, row_weights
 from pcakit.messages import counted, option
 from pcakit.model.model import Model, require_rows
 from pcakit.passes.source import Job, Source
@@ -56,3 +60,23 @@ def fitted_rows(model: Model, data: Data, weights: Any, job: str) -> FittedRows:
             f"{job} needs the {counted(model.n_samples, 'row')} that the model was fitted on, not {shares.rows:,}."
         )
     return FittedRows(opened, source, shares)
+
+
+def chosen_rows(opened: Input, selection: Any) -> np.ndarray:
+    """Whether each row is in a selection: by its label, by its number in the file, or by a mask."""
+    rows, numbers = np.arange(1, opened.source.shape[0] + 1), opened.dataset.row_numbers
+    if selection is None:
+        return np.zeros(len(rows), bool)
+    if numbers is not None and all(not str(term).strip("0123456789- ") for term in terms(selection)):
+        return np.isin(numbers - 1, positions(selection, int(numbers[-1]), None, "row"))
+    labelled = replace(opened.dataset, labels=opened.row_labels, row_numbers=None)
+    return np.isin(rows, np.asarray(with_rows(labelled, ReadOptions(rows=selection)).row_numbers))
+
+
+def titled_column(values: Any, opened: Input) -> tuple[str, np.ndarray]:
+    """A value for each row with any name: that of a series, or the key of a dict or frame of one column."""
+    if isinstance(values, Mapping) and len(values) == 1:
+        ((title, values),) = values.items()
+    else:
+        title = values.columns[0] if hasattr(values, "columns") else getattr(values, "name", None)
+    return str(title or ""), per_row(values, opened, "The colours and markers")

@@ -100,7 +100,8 @@ def rotation_matrix(loadings: np.ndarray, method: str) -> np.ndarray:
         raise OptionError(f"The rotation must be one of {', '.join(METHODS)}, not {method!r}.")
     if not 0 < loadings.shape[1] <= MOST_COMPONENTS:
         raise OptionError(
-            f"Rotation takes 1 to {MOST_COMPONENTS} components with variance. Choose how many with {option('n_components')}."
+            f"Rotation takes 1 to {MOST_COMPONENTS} components with variance. "
+            f"Choose how many with {option('n_components')}."
         )
     lengths = np.linalg.norm(loadings, axis=1)
     # Kaiser's normalisation would blow up the rounding in a column that the components do not touch.

@@ -1,0 +1,1 @@
+"""One analysis: a fit and all that follows from it, as named tables and notes."""

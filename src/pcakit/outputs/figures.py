@@ -1,0 +1,48 @@
+"""An analysis as figures. matplotlib is loaded only when one is drawn."""
+
+from typing import TYPE_CHECKING, Any
+
+from pcakit.errors import OptionError
+from pcakit.model.model import require_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from pcakit.analysis.analysis import Analysis
+
+FIGURES = ("scree", "eigenvalues", "q2", "scores", "biplot", "circle", "loadings", "images", "outliers")
+OF_ROWS = ("q2", "scores", "biplot", "outliers")
+
+
+def require_kind(kind: str) -> None:
+    if kind not in FIGURES:
+        raise OptionError(f"The kinds of figure are {', '.join(FIGURES)}; not {kind!r}.")
+
+
+def draw(analysis: "Analysis", kind: str, ax: "Axes | None", rotated: bool = True, **more: Any) -> "Axes":
+    """With the components, the colours and whatever else the analysis was asked for."""
+    from pcakit import plot
+
+    require_kind(kind)
+    model, options = analysis.model, analysis.options
+    if kind in OF_ROWS:
+        require_rows(model, f"The figure {kind!r}")
+    components = (rotated and analysis.rotation) or model
+    if kind in ("scree", "eigenvalues"):
+        return plot.scree(model, eigenvalues=kind == "eigenvalues", ax=ax, **more)
+    if kind == "q2":
+        return plot.q2(analysis.validation, ax=ax, **more)
+    if kind == "images":
+        shape, order = analysis.image_layout
+        return plot.images(model, shape, order=order, ax=ax, **more)
+    if kind == "outliers":
+        return plot.outliers(analysis.check, ax=ax, **more)
+    more = ({"components": options.axes} if options.axes else {}) | more
+    if kind == "loadings":
+        return plot.loadings(components, intervals=analysis.bootstrap if components is model else None, ax=ax, **more)
+    if kind == "circle":
+        others = analysis.description if options.supplementary is not None else None
+        return plot.correlation_circle(components, supplementary=others, ax=ax, **more)
+    points = analysis.points(components, max(more.get("components") or (2,)))
+    more = {"color": options.color, "marker": options.marker} | more
+    return (plot.scores if kind == "scores" else plot.biplot)(components, points, ax=ax, **more)

@@ -1,0 +1,60 @@
+"""An analysis as one file, in the format that its path names."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pcakit.formats.dataset import Labels
+from pcakit.formats.writers.mat import write_mat
+from pcakit.formats.writers.output import check_format, check_outputs, replacing
+from pcakit.formats.writers.result import Result
+from pcakit.formats.writers.table import check_capacity
+from pcakit.formats.writers.workbook import write_workbook
+from pcakit.outputs.json import analysis_json, write_json
+from pcakit.outputs.matlab import mat_variables
+
+if TYPE_CHECKING:
+    from pcakit.analysis.analysis import Analysis
+
+
+def write_analysis(path: Path, analysis: "Analysis", suffix: str | None = None) -> None:
+    writer = WRITERS[suffix or check_format(path, WRITERS)]
+    check_outputs([path], (*analysis.dataset.paths, *analysis.model.sources))
+    for table in (analysis.tables[name] for name in ("scores", "loadings") if name in analysis.tables):
+        check_capacity(path, len(table), len(table.result.header), analysis.budget)
+    with replacing(path) as draft:
+        writer(draft, analysis)
+
+
+def _workbook(path: Path, analysis: "Analysis") -> None:
+    tables = analysis.tables.usual()
+    for table in tables.values():
+        check_capacity(path, len(table), len(table.result.header), analysis.budget)
+    method = analysis.method(tables)
+    words = Result.of("method", [], np.empty((len(method), 0)), Labels.of({"what was read and done": method}))
+    write_workbook(path, [*(table.result for table in tables.values()), words])
+
+
+def _json(path: Path, analysis: "Analysis") -> None:
+    tables = analysis.tables.usual()
+    cells = sum(len(table) * len(table.columns) for table in tables.values())
+    analysis.budget.require(8 * cells, "Every table as JSON", "Write the scores as .npy, .parquet or .h5 instead.")
+    with path.open("w", encoding="ascii") as file:
+        write_json(file.write, analysis_json(analysis, tables) | {"method": analysis.method(tables)})
+
+
+def _page(path: Path, analysis: "Analysis") -> None:
+    from pcakit.outputs.page.building import page  # which loads matplotlib
+
+    path.write_text(page(analysis), "utf-8", errors="backslashreplace")
+
+
+WRITERS: dict[str, Callable[[Path, "Analysis"], None]] = {
+    ".xlsx": _workbook,
+    ".mat": lambda path, analysis: write_mat(path, mat_variables(analysis)),
+    ".json": _json,
+    ".html": _page,
+    ".htm": _page,
+}

@@ -1,0 +1,80 @@
+"""The page, from its template."""
+
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+import jinja2
+import numpy as np
+from plotly.offline import get_plotlyjs
+
+from pcakit.messages import counted, in_each, option
+from pcakit.outputs.page import figures
+from pcakit.outputs.page.explorer import explorer
+from pcakit.outputs.table import Table
+from pcakit.outputs.text import leading
+
+if TYPE_CHECKING:
+    from pcakit.analysis.analysis import Analysis
+
+#: A table shows at most so many rows, columns and cells, which bounds the file's size.
+_ROWS, _COLUMNS, _CELLS = 2000, 50, 10_000
+#: The section that each table is in. Any other says what the components mean.
+_SECTIONS = {
+    "Ranking": ("composite", "composite weights"),
+    "Variance": ("variance", "cross-validation", "share intervals", "rotated variance"),
+    "Adequacy": ("adequacy", "variable adequacy", "correlations"),
+    "Supplementary": ("supplementary variables", "supplementary categories", "eta squared", "supplementary rows"),
+    "Outliers": ("outliers", "left out"),
+    "Rows": ("scores", "rotated scores", "rows"),
+}
+#: Tables that are open though nobody asked for them, if they are short.
+_OPEN, _SHORT = ("outliers", "leading variables", "loadings", "adequacy", "communalities"), 50
+
+
+def page(analysis: "Analysis") -> str:
+    model, tables, asked = analysis.model, analysis.tables, analysis.tables.asked()
+    # Tables of very many rows would be made whole for the sake of their first few.
+    shown = {
+        name: tables[name] for name in tables if name not in _SECTIONS["Rows"] or analysis.dataset.shape[0] <= _ROWS
+    }
+    sections = {title: [shown[name] for name in names if name in shown] for title, names in _SECTIONS.items()}
+    sections["Meaning"] = [table for name, table in shown.items() if not any(name in own for own in _SECTIONS.values())]
+    judged = "outliers" in shown
+    worst = np.flatnonzero(~analysis.aside)[analysis.check.worst_first] if judged else np.empty(0, int)
+    caption = "Rows to the right are extreme in the usual ways; rows above break the usual pattern."
+    explored = bool(model.n_components) and not model.of_covariance
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    here = files("pcakit.outputs.page")
+    return environment.from_string((here / "report.html").read_text("utf-8")).render(
+        title=analysis.title,
+        model=model,
+        findings=analysis.findings(),
+        notes=[note for note in (*model.notes, *tables.lacking) if note not in analysis.dataset.notes],
+        method=analysis.method({}),
+        sections=sections,
+        is_open=lambda table: (
+            table.name in asked or (table.name in _OPEN and (len(table) <= _SHORT or table.name == "outliers"))
+        ),
+        body=_body,
+        leading=leading,
+        counted=counted,
+        color_option=option("color"),
+        count_figures=figures.of_the_count(analysis),
+        figures=figures.of_the_components(analysis),
+        outlier_figure=figures.picture(analysis, "outliers", "T² and Q", caption) if judged else None,
+        explorer=explorer(analysis, worst) if explored else None,
+        css=(here / "report.css").read_text("utf-8"),
+        script=(here / "explorer.js").read_text("utf-8"),
+        plotly=get_plotlyjs() if explored else "",
+    )
+
+
+def _body(table: Table) -> str:
+    columns = min(len(table.columns), _COLUMNS if len(table) <= _CELLS // _COLUMNS else 10)
+    flag = f"{option('outliers', True)} " * (table.name == "outliers")
+    remedy = in_each("The tables of pcakit.analyse have them all.", f"{flag}-o results.xlsx writes them all.")
+    return table.html(min(_ROWS, _CELLS // max(columns, 1)), columns, remedy)

@@ -1,0 +1,112 @@
+"use strict";
+(() => {
+  const element = (id) => document.getElementById(id);
+  const data = JSON.parse(element("data").textContent);
+  const [across, up, colour, find, drag, plot] = ["x", "y", "colour", "find", "drag", "plot"].map(element);
+  const symbols = [
+    "circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "x", "star",
+    "triangle-left", "pentagon", "triangle-right", "diamond-tall",
+  ];
+  const everyRow = data.names.map((_, row) => row);
+  const aside = new Set(data.aside);
+  const shaping = data.colourings[data.marker];
+  const mostNamed = 20;
+  // Plotly reads a little HTML in its texts, so labels are escaped for it as well as for the page.
+  const plain = (text) => String(text).replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
+  const groupOf = ({ values, groups }, row) => Math.min(values[row], groups.length - 1);
+  const said = ({ title, values, levels }, row) =>
+    `<br>${plain(title)}: ${plain(levels ? levels[values[row]] : values[row] ?? "no value")}`;
+  const at = (rows) => ({
+    x: rows.map((row) => data.scores[across.value][row]),
+    y: rows.map((row) => data.scores[up.value][row]),
+  });
+  let resets = 0;
+
+  data.axes.forEach((title, i) => [across, up].forEach((select) => select.add(new Option(title, i))));
+  colour.add(new Option("none", -1));
+  data.colourings.forEach((colouring, i) => colour.add(new Option(colouring.title, i)));
+  [across.value, up.value] = data.pair;
+  colour.value = data.coloured ? 0 : -1;
+
+  function trace(rows, colouring, marker, name, symbol = symbols[0]) {
+    const details = [...new Set([colouring, shaping])].filter(Boolean);
+    const shape = (row) => (shaping ? symbols[groupOf(shaping, row)] : symbol) + (aside.has(row) ? "-open" : "");
+    const text = (row) =>
+      plain(data.names[row]) + (aside.has(row) ? " (supplementary)" : "") + details.map((own) => said(own, row)).join("");
+    return {
+      type: "scatter",
+      mode: "markers",
+      name,
+      showlegend: name !== undefined,
+      ...at(rows),
+      text: rows.map(text),
+      hoverinfo: "text",
+      marker: { size: data.shown > 2000 ? 4 : 8, opacity: 0.8, symbol: rows.map(shape), ...marker },
+    };
+  }
+
+  function traces(colouring) {
+    if (!colouring) return [trace(everyRow, null, { color: data.palette[0] })];
+    const { values, groups } = colouring;
+    if (groups) {
+      const members = (i) => everyRow.filter((row) => groupOf(colouring, row) === i);
+      return groups.map((group, i) => trace(members(i), colouring, { color: data.palette[i] }, plain(group), symbols[i]));
+    }
+    const [known, missing] = [true, false].map((has) => everyRow.filter((row) => (values[row] !== null) === has));
+    const shades = { color: known.map((row) => values[row]), colorscale: "Viridis", colorbar: { thickness: 12, outlinewidth: 0 } };
+    return [trace(known, colouring, shades), trace(missing, colouring, { color: "#8a8f98", symbol: "x" }, "no value")];
+  }
+
+  // The rows whose names hold what was typed, ringed and named. A whole name finds only itself.
+  function found() {
+    const wanted = find.value.trim().toLowerCase();
+    const names = data.names.map((name) => name.toLowerCase());
+    const exact = everyRow.filter((row) => names[row] === wanted);
+    const rows = !wanted ? [] : exact.length ? exact : everyRow.filter((row) => names[row].includes(wanted));
+    element("found").textContent = wanted && `${rows.length.toLocaleString("en")} ${rows.length === 1 ? "row" : "rows"} found.`;
+    return {
+      type: "scatter",
+      mode: rows.length > mostNamed ? "markers" : "markers+text",
+      showlegend: false,
+      hoverinfo: "skip",
+      cliponaxis: false,
+      ...at(rows),
+      text: rows.map((row) => plain(data.names[row])),
+      textposition: "top center",
+      marker: { size: 16, symbol: "circle-open", color: "#22262b", line: { width: 2 } },
+    };
+  }
+
+  function draw() {
+    // Plotly keeps an axis's zoom for as long as its revision stays the same.
+    const axis = (select) => ({
+      title: { text: data.axes[select.value] },
+      uirevision: `${across.value} ${up.value} ${resets}`,
+      zerolinecolor: "#b5b9c0",
+      automargin: true,
+    });
+    const layout = {
+      xaxis: axis(across),
+      yaxis: axis(up),
+      showlegend: true,
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+      margin: { l: 50, r: 10, t: 30, b: 45 },
+      hovermode: "closest",
+      // A finger scrolls the page, unless the reader says otherwise.
+      dragmode: matchMedia("(pointer: coarse)").matches && !drag.checked ? false : "zoom",
+      font: { family: "system-ui, sans-serif", size: 13 },
+    };
+    const config = { responsive: true, displayModeBar: false, showTips: false, typesetMath: false };
+    Plotly.react(plot, [...traces(data.colourings[colour.value]), found()], layout, config);
+  }
+
+  [across, up, colour, drag].forEach((control) => control.addEventListener("change", draw));
+  find.addEventListener("input", draw);
+  element("reset").addEventListener("click", () => {
+    resets += 1;
+    draw();
+  });
+  // After Back, the browser puts the menus as they were, once this script has run and without telling of a change.
+  addEventListener("pageshow", () => setTimeout(draw));
+  draw();
+})();

@@ -1,5 +1,0 @@
-"""The HTML report."""
-
-from pcakit.page.building import report
-
-__all__ = ["report"]
