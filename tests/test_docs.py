@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
@@ -16,11 +17,25 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- needs a GPU -->\n)?```(python|pycon|console)\n(.*?)```", re.DOTALL)
 
 
+def examples(page, on_gpu):
+    return [block for needs_gpu, *block in BLOCK.findall(page.read_text("utf-8")) if bool(needs_gpu) == on_gpu]
+
+
 @pytest.fixture
 def _readers_files(tmp_path):
     """The files that the examples suppose a reader to have."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copy(FIXTURES / "hald_missing.csv", tmp_path / "gaps.csv")
+    for name in ("decathlon.csv", "gasoline.csv"):
+        shutil.copy(FIXTURES / name, tmp_path)
+    random = np.random.default_rng(0)
+    kinds = np.arange(90) % 3
+    counts = random.poisson(random.gamma(0.5, 4, (3, 120))[kinds] * random.uniform(0.5, 2, (90, 1)))
+    cells = (
+        pd.DataFrame(counts).add_prefix("Gene").assign(kind=np.array(["B", "T", "NK"])[kinds], batch=["a", "b"] * 45)
+    )
+    cells.to_csv(tmp_path / "counts.csv", index=False)
+    np.save(tmp_path / "embeddings.npy", decaying(300, 96, dtype=np.float32))
     for seed, name in enumerate(("traces.mat", "more_traces.mat")):
         scipy.io.savemat(tmp_path / name, {"traces": decaying(40, 300, seed)})
     pd.DataFrame(decaying(60, 41), columns=["octane", *range(900, 980, 2)]).to_csv(
@@ -29,24 +44,30 @@ def _readers_files(tmp_path):
 
 
 @pytest.mark.usefixtures("_readers_files")
-@pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
-def test_examples(on_gpu, run):
+@pytest.mark.parametrize(
+    ("page", "on_gpu"),
+    [
+        pytest.param(page, on_gpu, id=page.name + "-gpu" * on_gpu, marks=[pytest.mark.gpu] * on_gpu)
+        for page in PAGES
+        for on_gpu in (False, True)
+        if examples(page, on_gpu)
+    ],
+)
+def test_examples(page, on_gpu, run):
     if on_gpu and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("PyTorch finds no GPU")
-    for page in PAGES:
-        names = {}
-        for needs_gpu, language, code in BLOCK.findall(page.read_text("utf-8")):
-            if bool(needs_gpu) != on_gpu:
-                continue
-            if language == "python":
-                exec(code, names)
-            elif language == "pycon":
-                example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
-                doctest.DebugRunner().run(example, clear_globs=False)
-                names = example.globs
-            else:
-                for command, _, shown in (part.partition("\n") for part in code.split("$ pcakit ")[1:]):
-                    assert shown in run(*shlex.split(command)), page.name
+    names = {}
+    for language, code in examples(page, on_gpu):
+        if language == "python":
+            exec(code, names)
+        elif language == "pycon":
+            example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+            runner, said = doctest.DocTestRunner(), []
+            assert not runner.run(example, out=said.append, clear_globs=False).failed, "".join(said)
+            names = example.globs
+        else:
+            for command, _, shown in (part.partition("\n") for part in code.split("$ pcakit ")[1:]):
+                assert shown in run(*shlex.split(command))
 
 
 def test_the_package_s_own_example():
@@ -59,4 +80,5 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         if anchor:
-            assert anchor.replace("-", " ") in re.findall(r"^#+ (.+)", target.read_text("utf-8").lower(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.+)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [heading.replace(" ", "-") for heading in headings]

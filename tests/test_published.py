@@ -102,6 +102,7 @@ def test_press_is_that_of_leaving_out_each_cell(rows, columns, scale, weighted, 
     weights = np.random.default_rng(rows).uniform(1, 1 + 3 * weighted, rows)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cross_validation, "_SHARED_ORDER", 1000 * shared)
+        patch.setattr(cross_validation, "_SHARED_MULTIPLE", 0)
         found = pcakit.cross_validate(data, 3, scale=scale, weights=weights)
     assert_allclose(found.press, press_cell_by_cell(data, 3, weights, scale), rtol=1e-7)
 
@@ -133,6 +134,14 @@ def test_cv_beyond_the_first_tried_without_noise_and_with_gaps(rng):
         pcakit.fit_covariance(np.eye(3), "cv", n_samples=9)
     with pytest.raises(pcakit.DataError, match="at least 4 rows"):
         pcakit.fit(data[:3, :2], "cv", missing="mean")
+
+
+def test_a_sample_of_the_columns_stands_for_all(monkeypatch):
+    monkeypatch.setattr(cross_validation, "_TESTED_ENTRIES", 1)
+    data = planted(120, 1500, 25) * np.random.default_rng(1).lognormal(0, 0.3, 1500)
+    sought, exact = pcakit.cross_validate(data), pcakit.cross_validate(data, 80)
+    assert sought.best == exact.best == 25
+    assert 0 < np.abs(sought.q2 - exact.q2).max() < 0.02
 
 
 def test_choose_recommends_one_count():

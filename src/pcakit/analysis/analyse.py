@@ -98,17 +98,21 @@ def analyse(data: Data, n_components: int | float | str | None = None, **options
         columns = per_row_columns(table, opened, "The supplementary column")
         own.supplementary = {name: column[fitted] for name, column in columns.items()}
     everything, active, others = _plain(opened), opened, None
+    if is_aside.all() and is_aside.any():
+        raise opened.error(
+            f"Every row is supplementary, so none is left to fit. Correct {option('supplementary_rows')}."
+        )
     if is_aside.any():
         active, others = (_part(everything, rows, options.get("device")) for rows in (~is_aside, is_aside))
 
-    spared = [*terms(options.get("labels")), *(name for name in aside if name not in asked_names(settings.categories))]
-    spared = [name for name in spared if name != own.marker]
+    spared = [*terms(options.get("labels")), *_supplementary_names(own)]
     fitting = Fitting(active, settings, weights, classes, spared)
     model, _, validation = fitting.guarded(fitting.fitted)
     most = None if isinstance(own.cross_validate, bool) else own.cross_validate
     validate = (lambda: validation) if validation and not most else partial(_validated, fitting, most)
     own.cross_validate = own.cross_validate or validation is not None
-    everything, active = (model.transformer.open(_plain(part), job) for part in (opened, active))
+    everything = model.transformer.open(everything, job)
+    active = everything if others is None else model.transformer.open(active, job)
     found = Analysis(
         model, own, everything, active, others, weights, None, validate, np.flatnonzero(is_aside), settings.seed
     )
@@ -163,13 +167,16 @@ def checked_settings(n_components: Any, options: Mapping[str, Any], own: Options
 
 def columns_aside(options: Mapping[str, Any], own: Options) -> list[str]:
     """Those that these options name, which are to be read as labels."""
-    supplementary = terms(own.supplementary) if supplementary_table(own.supplementary) is None else []
     return [
-        *map(str, supplementary),
+        *_supplementary_names(own),
         *named_columns(options.get("weights"), options.get("class_means")),
         *asked_names(options.get("categories")),
         *named_columns(own.marker),
     ]
+
+
+def _supplementary_names(own: Options) -> list[str]:
+    return [*map(str, terms(own.supplementary))] if supplementary_table(own.supplementary) is None else []
 
 
 def _completed(analysis: Analysis, signs: str | None) -> Analysis:

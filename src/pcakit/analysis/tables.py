@@ -171,12 +171,13 @@ def _variance(name: str, results: Results) -> Table:
     model, kept = results.model, results.model.n_components
     rest = model.spectrum[kept:] if len(model.spectrum) <= _ALL_VARIANCES else ()
     variances = np.append(model.explained_variance, rest)
-    numbers, beyond = np.arange(1, len(variances) + 1), f"more than {len(model.spectrum):,}"
-    reaching = ", ".join(f"{share:.0%}: {model.components_for(share) or beyond}" for share in SHARES)
+    numbers, total = np.arange(1, len(variances) + 1), model.total_variance
+    reaching = [f"{share:.0%}: {count:,}" for share in SHARES if (count := model.components_for(share))]
+    reaching += [f"{share:.0%}: more than {len(model.spectrum):,}" for share in SHARES[len(reaching) :][:1]]
     notes = (
         f"Kept {counted(kept, 'component')}: {model.explained_variance_ratio.sum():.1%} of the total variance of "
-        f"{model.total_variance:.6g}.",
-        *[f"Components to reach {reaching}."] * bool(model.total_variance),
+        f"{total:{',.0f' if 1e5 <= total < 1e12 else ',.6g'}}.",
+        *[f"Components to reach {', '.join(reaching)}."] * bool(total),
     )
     labels = Labels.of({"component": [f"PC{number}" for number in numbers]})
     columns = _shares(variances, model.total_variance) | {"kept": numbers <= kept}
@@ -230,7 +231,7 @@ def _leading(name: str, results: Results) -> Table:
     entries = [model.components[int(component[2:]) - 1, places[variable]] for component, variable, _ in rows]
     columns = {"contribution (%)": 100 * np.array(entries, float) ** 2, "correlation": correlations}
     which = "unrotated " * bool(results.rotation)
-    caption = f"Leading variables of each {which}component, by their contributions (with their correlations)"
+    caption = f"Leading variables of each {which}component, with their contributions and correlations."
     return _table(name, caption, Labels.of({"component": components, "variable": variables}), columns)
 
 

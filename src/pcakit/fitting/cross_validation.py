@@ -34,8 +34,11 @@ from pcakit.steps.scaling import Scaling
 FOLDS = 7
 #: Where the count is to be chosen, so many components are tried first, and so many times more while they help.
 _FIRST_TRIED, _GROWTH = 20, 4
-#: Up to this order, and so many operations on sparse data, all folds share one cross-product.
-_SHARED_ORDER, _SPARSE_FLOPS = 1200, 1e10
+#: All folds share one cross-product up to this order, or so many times the components, and so many operations on
+#: sparse data. Beyond that, iterating for each fold is cheaper.
+_SHARED_ORDER, _SHARED_MULTIPLE, _SPARSE_FLOPS = 1200, 40, 1e10
+#: While the count is sought in wide data, a round tests about so many cells of the axes, in at least so many columns.
+_TESTED_ENTRIES, _LEAST_TESTED = 200_000, 250
 #: Sums of squares under this share of the total are rounding.
 _ROUNDING = 1e-12
 #: Where 1 − Hⱼⱼ is under this, the column is a component by itself, and its error would be all rounding.
@@ -43,7 +46,7 @@ _ALONE = 1e-6
 #: σ² as a share of the mean of the later variances. With all of it, further components gain by modelling how uneven the
 #: noise is, as it is after scaling. With none, which is least squares, a column in large units is predicted wildly.
 _NOISE_SHARE = 0.25
-_PROMISE = Promise(1e-4, 1e-3, DOUBLE)
+_PROMISE = Promise(1e-3, 1e-2, DOUBLE)
 
 #: Gives the operator of a fit under other weights, with all that its steps learn from them.
 Refit = Callable[[np.ndarray], Centred]
@@ -92,7 +95,8 @@ class CrossValidation:
 def cross_validated(operator: Centred, most: int | None, seed: int, refit: Refit | None = None) -> CrossValidation:
     """For up to `most` components, as far as the data allow; with None, until further ones have stopped helping.
 
-    Each fold is centred anew. The columns keep the scales of the whole fit, unless there is a `refit`.
+    Each fold is centred anew. The columns keep the scales of the whole fit, unless there is a `refit`. Where the count
+    is sought among many components of wide data, PRESS is estimated from a sample of the columns.
     """
     source, rows = operator.source, operator.shape[0]
     operator = operator.measured(source.plain_sweep().axis)
@@ -109,11 +113,11 @@ def cross_validated(operator: Centred, most: int | None, seed: int, refit: Refit
     folds[present] = np.random.default_rng(seed).permutation(len(present)) % count
     sizes = np.bincount(folds[present], weights[present])
 
-    errors_of = None if refit else _shared(operator, weights, folds)
-    errors_of = errors_of or partial(_by_fits, operator, refit, weights, folds, seed)
-    tried = min(most or _FIRST_TRIED, bound)
+    tried, shared = min(most or _FIRST_TRIED, bound), None
     while True:
-        errors = errors_of(tried)
+        if not (shared or refit) and min(operator.shape) <= max(_SHARED_ORDER, _SHARED_MULTIPLE * tried):
+            shared = _shared(operator, weights, folds, may_sample=most is None)
+        errors = shared(tried) if shared else _by_fits(operator, refit, weights, folds, seed, tried)
         press = errors.sum(axis=0)
         apart = (errors - np.outer(sizes / sizes.sum(), press)) / (press[0] or 1)
         spread = press[0] * np.sqrt((apart**2).sum(axis=0) * count / (count - 1))
@@ -149,7 +153,7 @@ class _Fold(NamedTuple):
         return cls(values, np.clip(_NOISE_SHARE * noise / unit, _ROUNDING, values), triangle)
 
     def errors(self, axes: np.ndarray, images: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        """For 0 to m components, summed over some columns: from their part of V, of TᵀZ and of the sums of squares.
+        """For 0 to m components and each of some columns: from their part of V, of TᵀZ and of the sums of squares.
 
         z·H is t·V − σ²·t·U with U = V/λ, and each term of its square is a running sum over the components.
         """
@@ -160,20 +164,20 @@ class _Fold(NamedTuple):
         errors += 2 * noise**2 * (inverse * of_inverse).cumsum(axis=0)
         room = 1 - (axes * axes).cumsum(axis=0) + noise * (axes * inverse).cumsum(axis=0)
         errors = np.where(room > _ALONE, np.maximum(errors, 0) / np.maximum(room, _ALONE) ** 2, squares)
-        return np.append(squares.sum(), errors.sum(axis=1))
+        return np.vstack([squares, errors])
 
 
-def _shared(operator: Centred, weights: np.ndarray, folds: np.ndarray) -> _Errors | None:
-    """From one cross-product for all the folds, where that is the cheaper way."""
+def _shared(operator: Centred, weights: np.ndarray, folds: np.ndarray, may_sample: bool) -> _Errors | None:
+    """From one cross-product for all the folds, if the data and the budget allow it."""
     (rows, columns), order = operator.shape, min(operator.shape)
-    costly = order > _SHARED_ORDER or (operator.backend.sparse and rows * columns * order > _SPARSE_FLOPS)
+    costly = operator.backend.sparse and rows * columns * order > _SPARSE_FLOPS
     if costly or not operator.budget.allows(8 * 6 * FOLDS * order**2):
         return None
     source = Scaling.fit(operator).applied(operator.source)
     if rows >= columns:
         return _by_covariances(source, operator, weights, folds)
     source = source if COLUMNS in source.axes else held_in_memory(source)
-    return _by_gram(source, operator, weights, folds) if COLUMNS in source.axes else None
+    return _by_gram(source, operator, weights, folds, may_sample) if COLUMNS in source.axes else None
 
 
 def _by_covariances(source: Source, operator: Centred, weights: np.ndarray, folds: np.ndarray) -> _Errors:
@@ -194,7 +198,7 @@ def _by_covariances(source: Source, operator: Centred, weights: np.ndarray, fold
         for trace, values, axes, tested in parts:
             images = axes[:most] @ tested
             fold = _Fold.of(values[:most], trace, operator.totals.columns, images @ axes[:most].T)
-            yield fold.errors(axes[:most], images, tested.diagonal())
+            yield fold.errors(axes[:most], images, tested.diagonal()).sum(axis=1)
 
     return lambda most: np.array(list(each(most)))
 
@@ -213,7 +217,7 @@ def _fold_products(
     return products, sums
 
 
-def _by_gram(source: Source, operator: Centred, weights: np.ndarray, folds: np.ndarray) -> _Errors:
+def _by_gram(source: Source, operator: Centred, weights: np.ndarray, folds: np.ndarray, may_sample: bool) -> _Errors:
     """Each fold's Gram matrix is a part of the whole one. Its axes are mixtures of rows, made by blocks of columns."""
     rows, roots, parts = source.shape[0], np.sqrt(weights), []
     sweep = Sweep(COLUMNS, max(CACHED_ENTRIES // rows, 512), 8 * rows**2, True, flops=rows)
@@ -238,10 +242,23 @@ def _by_gram(source: Source, operator: Centred, weights: np.ndarray, folds: np.n
             mixtures -= np.outer(mixtures.sum(axis=1), shares)
             fold = _Fold.of(values[:most], trace, operator.totals.columns, scores @ scores.T)
             prepared.append((fold, np.vstack([mixtures, shares]), tested, roots[tested, None], scores))
-        own = Sweep(COLUMNS, max(CACHED_ENTRIES // rows, 256), densifies=True, flops=4 * FOLDS * most)
-        return source.fold(own, partial(_column_errors, source.backend, prepared), HOST.add)
+        count = max(_TESTED_ENTRIES // most, _LEAST_TESTED) if may_sample and most > _FIRST_TRIED else source.shape[1]
+        length = max(CACHED_ENTRIES // rows, 256) * min(max(source.shape[1] // count, 1), 8)
+        own = Sweep(COLUMNS, length, densifies=True, flops=4 * FOLDS * most)
+        step = partial(_column_errors, source.backend, prepared, _sampled(operator.totals.squares, count))
+        return source.fold(own, step, HOST.add)
 
     return errors
+
+
+def _sampled(squares: np.ndarray, count: int) -> np.ndarray:
+    """For each column, how many it stands for in a systematic sample of about `count`, taken in proportion to size."""
+    if count >= len(squares):
+        return np.ones(len(squares))
+    chances = np.minimum(count * (squares / squares.sum() + 1 / len(squares)) / 2, 1)
+    order, taken = np.argsort(-chances.round(6), kind="stable"), np.zeros(len(squares))
+    taken[order] = np.diff(np.floor(chances[order].cumsum() + 0.5), prepend=0)
+    return taken / chances
 
 
 def _gram(backend: Backend, block: Block) -> np.ndarray:
@@ -249,20 +266,25 @@ def _gram(backend: Backend, block: Block) -> np.ndarray:
 
 
 def _column_errors(
-    backend: Backend, folds: list[tuple[_Fold, np.ndarray, np.ndarray, np.ndarray, np.ndarray]], block: Block
+    backend: Backend,
+    folds: list[tuple[_Fold, np.ndarray, np.ndarray, np.ndarray, np.ndarray]],
+    counts: np.ndarray,
+    block: Block,
 ) -> np.ndarray:
+    here = np.flatnonzero(counts := counts[block.columns])
     values, errors = backend.get(block.values), []
+    values = values if len(here) == len(counts) else values[:, here]
     for fold, mixtures, tested, roots, scores in folds:
         axes_and_mean = mixtures @ values
         rows = (values[tested] - axes_and_mean[-1]) * roots
-        errors.append(fold.errors(axes_and_mean[:-1], scores @ rows, (rows * rows).sum(axis=0)))
+        errors.append(fold.errors(axes_and_mean[:-1], scores @ rows, (rows * rows).sum(axis=0)) @ counts[here])
     return np.array(errors)
 
 
 def _by_fits(
     operator: Centred, refit: Refit | None, weights: np.ndarray, folds: np.ndarray, seed: int, most: int
 ) -> np.ndarray:
-    """A real fit for each fold, and two light passes for its errors."""
+    """A real fit for each fold, and two products of its own rows for their errors."""
     fixed = Treatment(operator.treatment.center, False, None if operator.factors is None else operator.factors**2)
     errors, start = [], None
     for fold in range(folds.max() + 1):
@@ -272,10 +294,13 @@ def _by_fits(
         fitted, start, axes = found.solution.operator, found.solution, found.axes
         assert isinstance(fitted, Centred)
         factors = np.ones(fitted.shape[1]) if fitted.factors is None else fitted.factors
+        source, here = fitted.source, np.flatnonzero(tested)
+        if source.job.budget.cap(2**28, 0.2) > 12 * len(here) * source.shape[1] * source.backend.density:
+            source, tested = LocalSource(ArrayMatrix(source.rows_at(here)), source.job), tested[here]
         shares = RowWeights.of(tested, len(tested))
         # A divisor of 0, as of a single row, does not matter to an operator that scales nothing.
-        test = Centred(fitted.source, Treatment(fixed.center, False, factors**2), shares)
-        test = test.measured(fitted.source.plain_sweep().axis)
+        test = Centred(source, Treatment(fixed.center, False, factors**2), shares)
+        test = test.measured(source.plain_sweep().axis)
         # Its products are about the fold's own mean, and are moved to that of the other rows.
         drift, backend = (test.mean()[0] - fitted.mean()[0]) * factors, test.backend
         images = backend.get(test.product(ROWS, backend.put(axes), DOUBLE)) + shares.rows * np.outer(
@@ -283,5 +308,5 @@ def _by_fits(
         )
         part = _Fold.of(found.values, fitted.totals.trace, fitted.totals.columns, images @ axes.T)
         squares = test.totals.squares + shares.rows * drift**2
-        errors.append(part.errors(axes, images, squares) * tested.sum() / shares.rows)
+        errors.append(part.errors(axes, images, squares).sum(axis=1) * tested.sum() / shares.rows)
     return np.array(errors)

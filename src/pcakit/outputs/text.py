@@ -39,7 +39,13 @@ def leading(table: Table) -> list[tuple[str, list[str]]]:
     """The table of leading variables, with a line for each component."""
     rows = zip(table["component"], table["variable"], table.values, strict=True)
     return [
-        (component, [f"{name} {share:.{1 if share >= 1 else 2}f}% ({r:+.2f})" for _, name, (share, r) in own])
+        (
+            component,
+            [
+                f"{name} ({share:#.{3 if share >= 10 else 2}g}%, {r:+.2f})".replace(".%", "%")
+                for _, name, (share, r) in own
+            ],
+        )
         for component, own in groupby(rows, lambda row: row[0])
     ]
 

@@ -25,10 +25,12 @@ def place_labels(
     colours: Sequence[str] | None = None,
     arrows: bool = False,
     avoid: np.ndarray | None = None,
+    modest: bool = False,
 ) -> None:
     """Label the points, most important first. A label that finds no room is left out.
 
-    With `arrows`, the points are the tips of arrows from the origin, and the labels keep off those too.
+    With `arrows`, the points are the tips of arrows from the origin, and the labels keep off those too. A `modest`
+    label takes only a place that is close to its point and covers nothing.
     """
     figure = ax.get_figure(root=True)
     assert figure is not None
@@ -54,9 +56,11 @@ def place_labels(
         for box in taken:
             free &= (boxes[:, :2] > box[2:]).any(axis=1) | (boxes[:, 2:] < box[:2]).any(axis=1)
             free &= (reach == _REACHES[0]) | ~((lines > box[:2]) & (lines < box[2:])).all(axis=2).any(axis=1)
+        covered = ((marks > boxes[:, None, :2] - unit) & (marks < boxes[:, None, 2:] + unit)).all(axis=2).sum(axis=1)
+        if modest:
+            free &= (covered == 0) & (reach <= _REACHES[1])
         if not free.any():
             continue
-        covered = ((marks > boxes[:, None, :2] - unit) & (marks < boxes[:, None, 2:] + unit)).all(axis=2).sum(axis=1)
         misleading = _face_neighbours(direction, anchors - anchor, _CROWDED * unit)
         cost = np.arange(len(boxes)) + 14 * np.minimum(covered, 4) + 60 * misleading
         best = int(np.argmin(np.where(free, cost, np.inf)))

@@ -122,7 +122,8 @@ def biplot(
     colours = [style.INK] * len(shown) + [style.CATEGORY] * len(levels)
     draw_arrows(ax, np.vstack([tips, means]), [*(names[column] for column in shown), *levels], colours, drawn)
     if len(named := _named_rows(points, xy, labels)):
-        _name_rows(ax, points, xy, named, style.GREY)
+        shafts = (tips * np.linspace(0, 1, 40)[:, None, None]).reshape(-1, 2)
+        _name_rows(ax, points, xy, named, style.SOFT, avoid=shafts, modest=labels is None)
     return ax
 
 
@@ -187,9 +188,9 @@ def _named_rows(points: Points, xy: np.ndarray, labels: bool | None) -> np.ndarr
     return present[np.lexsort((-reach, ~points.aside[present]))][: 3 * _NAMED_ROWS]
 
 
-def _name_rows(ax: Axes, points: Points, xy: np.ndarray, named: np.ndarray, colour: str) -> None:
+def _name_rows(ax: Axes, points: Points, xy: np.ndarray, named: np.ndarray, colour: str, **placing: Any) -> None:
     colours = [style.SUPPLEMENTARY if points.aside[row] else colour for row in named]
-    place_labels(ax, xy[named], points.opened.row_names(named), colours)
+    place_labels(ax, xy[named], points.opened.row_names(named), colours, **placing)
 
 
 def _draw_points(

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,14 +21,16 @@ COLOURS = (
     *("#882255", "#99DDBB", "#332288", "#8C6D46"),
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", "p", ">", "d")
-BLUE, ACCENT, GREY, FAINT, INK = COLOURS[0], COLOURS[5], "#8A8F98", "#D5D8DD", "#22262B"
+BLUE, ACCENT, GREY, SOFT, FAINT, INK = COLOURS[0], COLOURS[5], "#8A8F98", "#6B727C", "#D5D8DD", "#22262B"
 #: Of whatever was not fitted, and of categories among the variables.
 SUPPLEMENTARY, CATEGORY = COLOURS[8], "#007A58"
 SMALL = 8
 
 _SIZE = (5.6, 4.3)
-#: A figure of fewer inches has its legend below, and shorter labels.
+#: A figure of fewer inches has its legend below.
 _NARROW = 5
+#: The inches that a line of a legend takes.
+_LINE = 0.16
 _LONGEST_LABEL = 28
 #: For the characters that the chosen font lacks: what Windows, macOS and Linux come with.
 _FALLBACKS = (
@@ -38,9 +41,13 @@ _FALLBACKS = (
 )
 
 
+class _OwnFigure(Figure):
+    """Its size is no user's choice, so it may grow to hold a legend."""
+
+
 def new_figure(size: tuple[float, float] = _SIZE) -> Figure:
     """A figure that pyplot does not track."""
-    return Figure(size, layout="constrained")
+    return _OwnFigure(size, layout="constrained")
 
 
 def prepared(ax: Axes | None) -> Axes:
@@ -134,16 +141,11 @@ def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title
     spacing: dict[str, Any] = {"handletextpad": 0.1, "columnspacing": 0.6, "labelspacing": 0.3}
     if not is_narrow(ax) and ax.get_anchor() == "C":
         return legend(ax, handles, labels, title, loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2, **spacing)
-    columns = max(1, min(4, 54 // (5 + max(len(label.encode("gb18030", "replace")) for label in labels))))
+    widths = [5 + len(label.encode("gb18030", "replace")) for label in labels]
+    fits = (count for count in (4, 3, 2) if sum(own.max(initial=0) for own in np.array_split(widths, count)) <= 64)
+    columns = next(fits, 1)
+    if isinstance(figure := ax.figure, _OwnFigure):
+        figure.set_figheight(figure.get_figheight() + _LINE * (-(-len(labels) // columns) + bool(title)))
     # The padding, in units of the font's size, clears the ticks and the axis title.
-    legend(
-        ax,
-        handles,
-        labels,
-        title,
-        loc="upper center",
-        bbox_to_anchor=(0.46, 0),
-        borderaxespad=4,
-        ncols=columns,
-        **spacing,
-    )
+    place = {"loc": "upper center", "bbox_to_anchor": (0.44, 0), "borderaxespad": 4, "ncols": columns}
+    return legend(ax, handles, labels, title, **(spacing | place))

@@ -211,6 +211,7 @@ def _draw_bars(
     ax.set_yticks(
         np.arange(len(shown)), style.shortened([all_names[column] for column in shown.tolist()]), **style.literal()
     )
+    ax.locator_params("x", nbins=5)
     ax.set_ylim(len(shown) - 0.5, -0.5)
     ax.axvline(0, color=style.INK, linewidth=0.8)
     for boundary in np.arange(len(shown) - 1) + 0.5:

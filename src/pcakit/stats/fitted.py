@@ -64,13 +64,13 @@ def fitted_rows(model: Model, data: Data, weights: Any, job: str) -> FittedRows:
 
 def chosen_rows(opened: Input, selection: Any) -> np.ndarray:
     """Whether each row is in a selection: by its label, by its number in the file, or by a mask."""
-    rows, numbers = np.arange(1, opened.source.shape[0] + 1), opened.dataset.row_numbers
+    rows, numbers = opened.source.shape[0], opened.dataset.row_numbers
     if selection is None:
-        return np.zeros(len(rows), bool)
+        return np.zeros(rows, bool)
     if numbers is not None and all(not str(term).strip("0123456789- ") for term in terms(selection)):
         return np.isin(numbers - 1, positions(selection, int(numbers[-1]), None, "row"))
     labelled = replace(opened.dataset, labels=opened.row_labels, row_numbers=None)
-    return np.isin(rows, np.asarray(with_rows(labelled, ReadOptions(rows=selection)).row_numbers))
+    return np.isin(np.arange(1, rows + 1), np.asarray(with_rows(labelled, ReadOptions(rows=selection)).row_numbers))
 
 
 def titled_column(values: Any, opened: Input) -> tuple[str, np.ndarray]:

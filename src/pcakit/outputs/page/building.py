@@ -42,6 +42,7 @@ def page(analysis: "Analysis") -> str:
     judged = "outliers" in shown
     worst = np.flatnonzero(~analysis.aside)[analysis.check.worst_first] if judged else np.empty(0, int)
     caption = "Rows to the right are extreme in the usual ways; rows above break the usual pattern."
+    routine = (*analysis.dataset.notes, model.transformer.space_note)
     explored = bool(model.n_components) and not model.of_covariance
 
     environment = jinja2.Environment(
@@ -53,7 +54,7 @@ def page(analysis: "Analysis") -> str:
         title=analysis.title,
         model=model,
         findings=analysis.findings(),
-        notes=[note for note in (*model.notes, *tables.lacking) if note not in analysis.dataset.notes],
+        notes=[note for note in (*model.notes, *tables.lacking) if note not in routine],
         method=analysis.method({}),
         sections=sections,
         is_open=lambda table: (

@@ -57,6 +57,19 @@
     return [trace(known, colouring, shades), trace(missing, colouring, { color: "#8a8f98", symbol: "x" }, "no value")];
   }
 
+  // Where shapes tell a second grouping, a group's first point would mislead, so the legend has entries of its own.
+  function withLegend(drawn) {
+    if (!shaping) return drawn;
+    const entry = (name, color, symbol) =>
+      ({ type: "scatter", mode: "markers", x: [null], y: [null], name, legendgroup: name, marker: { size: 8, color, symbol } });
+    const named = drawn.filter(({ name, x }) => name !== undefined && x.length);
+    return [
+      ...drawn.map((own) => ({ ...own, legendgroup: own.name, showlegend: false })),
+      ...named.map(({ name, marker }) => entry(name, marker.color, name === "no value" ? "x" : "circle")),
+      ...shaping.groups.map((group, i) => entry(`${plain(shaping.title)}: ${plain(group)}`, "#5c636d", symbols[i])),
+    ];
+  }
+
   // The rows whose names hold what was typed, ringed and named. A whole name finds only itself.
   function found() {
     const wanted = find.value.trim().toLowerCase();
@@ -89,7 +102,7 @@
       xaxis: axis(across),
       yaxis: axis(up),
       showlegend: true,
-      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", tracegroupgap: 0 },
       margin: { l: 50, r: 10, t: 30, b: 45 },
       hovermode: "closest",
       // A finger scrolls the page, unless the reader says otherwise.
@@ -97,7 +110,7 @@
       font: { family: "system-ui, sans-serif", size: 13 },
     };
     const config = { responsive: true, displayModeBar: false, showTips: false, typesetMath: false };
-    Plotly.react(plot, [...traces(data.colourings[colour.value]), found()], layout, config);
+    Plotly.react(plot, [...withLegend(traces(data.colourings[colour.value])), found()], layout, config);
   }
 
   [across, up, colour, drag].forEach((control) => control.addEventListener("change", draw));
