@@ -15,6 +15,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.io
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -153,6 +154,15 @@ def test_arguments_for_each_row_follow_their_rows(rng):
     wanted = pcakit.describe(model, frame.iloc[3:, :10], weights=weights, supplementary=extra)
     assert_allclose(analysis.tables["eta squared"].values[0], wanted.supplementary_categories.eta2["Competition"])
     assert_allclose(analysis.tables["scores"], model.transform(frame))
+
+
+@pytest.mark.parametrize("kind", ["sparse", "tensor"])
+def test_supplementary_rows_of_other_matrices(kind):
+    data = decaying(20, 4)
+    given = scipy.sparse.csr_array(data) if kind == "sparse" else pytest.importorskip("torch").tensor(data)
+    table = pcakit.analyse(given, 2, supplementary_rows=np.arange(20) > 17).tables["supplementary rows"]
+    assert_allclose(table.part("score"), pcakit.fit(data[:18], 2).transform(data[18:]))
+    assert table["row"] == [19, 20]
 
 
 def test_a_singular_matrix_is_said_to_have_no_kmo(run):

@@ -21,7 +21,7 @@ from support import FIXTURES, IRIS, decaying
 
 import pcakit
 from pcakit import plot
-from pcakit.plot.style import COLOURS, literal, shortened
+from pcakit.plot.style import COLOURS, literal, new_figure, shortened
 
 ARRESTS, DECATHLON = FIXTURES / "usarrests.csv", FIXTURES / "decathlon.csv"
 MARKUP = "</script><img src=x onerror=alert(1)><b>&amp;"
@@ -126,6 +126,15 @@ def test_different_things_look_different():
 @given(st.lists(st.lists(st.sampled_from(["a" * 13, "b", " ", "a"]), max_size=8).map("".join), unique=True))
 def test_different_names_are_never_cut_to_the_same(names):
     assert len(set(shortened(names))) == len(names)
+
+
+def test_a_long_legend_leaves_a_small_figure_its_axes():
+    data, figure = decaying(60, 3), new_figure((4, 3.8))
+    groups = [f"a long name for the group {row % 10}" for row in range(60)]
+    ax = plot.biplot(pcakit.fit(data), data, color=groups, ax=figure.add_subplot())
+    figure.draw_without_rendering()
+    assert min(ax.bbox.size) > 2.4 * figure.dpi
+    assert all(figure.bbox.contains(*corner) for corner in ax.get_legend().get_window_extent().corners())
 
 
 def test_one_component_is_drawn_against_the_rows_numbers():

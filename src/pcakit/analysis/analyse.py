@@ -232,5 +232,10 @@ def _plain(opened: Input) -> Input:
 
 
 def _part(opened: Input, rows: np.ndarray, device: Any) -> Input:
-    part = open_input(only_rows(opened.dataset, np.flatnonzero(rows)), opened.source.job, device=device)
+    dataset = only_rows(opened.dataset, kept := np.flatnonzero(rows))
+    if isinstance(matrix := opened.dataset.matrix, ArrayMatrix) and not (
+        isinstance(matrix.values, np.ndarray) or matrix.nonzeros is not None
+    ):  # a tensor, whose rows come to the host
+        dataset = replace(dataset, matrix=ArrayMatrix(opened.source.rows_at(kept)))
+    part = open_input(dataset, opened.source.job, device=device)
     return replace(part, unlisted=opened.unlisted)

@@ -77,8 +77,10 @@ class Results:
 
     @cached_property
     def described(self) -> Model:
-        """The model of the components that the longer tables describe. A rotation mixes all of them."""
-        return self.model if self.rotation else self.model.leading(max((_DESCRIBED, *self.options.axes)))
+        """The model of the components that the longer tables describe."""
+        if self.rotation and self.options.supplementary is not None:  # whose rotated arrows are made from all
+            return self.model
+        return self.model.leading(max((_DESCRIBED, *self.options.axes)))
 
     @cached_property
     def description(self) -> Description:

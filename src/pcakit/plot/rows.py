@@ -236,8 +236,8 @@ def _draw_points(
             _draw_ellipse(ax, members, colour)
         key.append((_handle(color=colour, marker=shape), name))
     if shaping and count <= DENSITY_ROWS:
-        key += [(Line2D([], [], linestyle=""), style.shortened([shaping.title])[0])] * bool(shaping.title)
-        names = style.shortened(shaping.groups)
+        title = f"{style.shortened([shaping.title])[0]}: " * bool(shaping.title)
+        names = [title + name for name in style.shortened(shaping.groups)]
         key += [(_handle(color=style.GREY, marker=style.MARKERS[place]), name) for place, name in enumerate(names)]
     if (present & aside).any():
         key.append((_handle(color=style.INK, marker="o", markerfacecolor="white"), "supplementary"))

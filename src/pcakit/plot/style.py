@@ -5,10 +5,10 @@ from functools import cache
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from pcakit.errors import OptionError
 from pcakit.messages import counted, option, printable
@@ -29,8 +29,8 @@ SMALL = 8
 _SIZE = (5.6, 4.3)
 #: A figure of fewer inches has its legend below.
 _NARROW = 5
-#: The inches that a line of a legend takes.
-_LINE = 0.16
+#: A legend below that took more of the width would squeeze the axes.
+_LEGEND_SHARE = 0.8
 _LONGEST_LABEL = 28
 #: For the characters that the chosen font lacks: what Windows, macOS and Linux come with.
 _FALLBACKS = (
@@ -119,7 +119,7 @@ def _fallbacks() -> list[str]:
     return [name for name in _FALLBACKS if name in installed]
 
 
-def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "", **place: Any) -> None:
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "", **place: Any) -> Legend:
     # The texts go in afterwards, since a legend drops labels that start with an underscore.
     box = ax.legend(
         handles, ["-"] * len(labels), title="-" if title else None, frameon=False, fontsize=SMALL + 0.5, **place
@@ -128,6 +128,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str =
         text.set(text=label, **literal())
     box.get_title().set_fontsize(SMALL + 1)
     box.set_alignment("left")
+    return box
 
 
 def legend_above(ax: Axes, handles: Sequence[Any], labels: Sequence[str], side: str = "left") -> None:
@@ -136,16 +137,17 @@ def legend_above(ax: Axes, handles: Sequence[Any], labels: Sequence[str], side: 
     legend(ax, handles, labels, loc=f"lower {side}", bbox_to_anchor=(int(side == "right"), 1), ncols=columns, **spacing)
 
 
-def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "") -> None:
+def legend_beside(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "") -> Legend:
     """To the right or, where that would leave the axes too little width or meet a colour bar, below."""
     spacing: dict[str, Any] = {"handletextpad": 0.1, "columnspacing": 0.6, "labelspacing": 0.3}
     if not is_narrow(ax) and ax.get_anchor() == "C":
         return legend(ax, handles, labels, title, loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2, **spacing)
-    widths = [5 + len(label.encode("gb18030", "replace")) for label in labels]
-    fits = (count for count in (4, 3, 2) if sum(own.max(initial=0) for own in np.array_split(widths, count)) <= 64)
-    columns = next(fits, 1)
-    if isinstance(figure := ax.figure, _OwnFigure):
-        figure.set_figheight(figure.get_figheight() + _LINE * (-(-len(labels) // columns) + bool(title)))
     # The padding, in units of the font's size, clears the ticks and the axis title.
-    place = {"loc": "upper center", "bbox_to_anchor": (0.44, 0), "borderaxespad": 4, "ncols": columns}
-    return legend(ax, handles, labels, title, **(spacing | place))
+    spacing |= {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "borderaxespad": 4}
+    for columns in (4, 3, 2, 1):
+        box = legend(ax, handles, labels, title, ncols=columns, **spacing)
+        if box.get_window_extent().width < _LEGEND_SHARE * ax.figure.bbox.width:
+            break
+    if isinstance(figure := ax.figure, _OwnFigure):
+        figure.set_figheight(figure.get_figheight() + box.get_window_extent().height / figure.dpi)
+    return box
