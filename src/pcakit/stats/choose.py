@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pcakit.errors import ConvergenceError, DataError
+from pcakit.errors import ConvergenceError, DataError, MemoryBudgetError
 from pcakit.fitting.fit import fit, opened_for_fit
 from pcakit.inputs.adapter import Data
 from pcakit.messages import counted, listing
@@ -97,7 +97,7 @@ def choose(data: Data, **options: Any) -> Counts:
     counts = every.counts
     try:
         counts["cv"] = cross_validate(data, **options).best
-    except DataError:  # the fit has found the data sound, so they are too few
+    except (DataError, MemoryBudgetError):  # the fit has found the data sound, so they are too few or too many
         counts["cv"] = None
     preferred = list(_REASONS)[model.n_features < _FEW_COLUMNS :]
     counts.rule = next((rule for rule in preferred if counts[rule]), counts.rule)
