@@ -51,7 +51,9 @@ def place_labels(
         direction = np.column_stack([np.cos(angle), np.sin(angle)])
         offsets = direction * (reach[:, None] - _PADDING) * unit + half * np.clip(1.5 * direction, -1, 1)
         boxes = np.hstack([anchor + offsets - half, anchor + offsets + half])
-        free = (boxes[:, :2] >= frame[:2]).all(axis=1) & (boxes[:, 2:] <= frame[2:] + 8 * unit).all(axis=1)
+        free = (boxes[:, :2] >= frame[:2]).all(axis=1) & (
+            boxes[:, 2:] <= np.minimum(frame[2:] + 8 * unit, figure.bbox.max)
+        ).all(axis=1)
         lines = anchor + offsets[:, None] * _ALONG[:, None]
         for box in taken:
             free &= (boxes[:, :2] > box[2:]).any(axis=1) | (boxes[:, 2:] < box[:2]).any(axis=1)
