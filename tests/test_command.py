@@ -213,3 +213,25 @@ def test_a_file_behind_standard_input_is_not_written_over(tmp_path):
     with path.open("rb") as file:
         assert process("-", "--scores", path, stdin=file).returncode == 2
     assert path.read_bytes() == IRIS.read_bytes()
+
+
+def test_shards_to_reduced_shards_and_an_onnx_file(run, rng):
+    vectors = rng.standard_normal((90, 12)).astype(np.float32)
+    Path("shards").mkdir()
+    for number, rows in enumerate(np.split(np.arange(90), 3)):
+        pd.DataFrame({"id": rows, "embedding": list(vectors[rows])}).to_parquet(f"shards/{number}.parquet")
+    run("shards", "-k", 4, "--scores", "reduced", "--export", "m.onnx", "--model", "m.npz")
+    reduced, wanted = pd.read_parquet("reduced"), pcakit.fit(vectors, 4).transform(vectors)
+    assert reduced["id"].tolist() == list(range(90))
+    np.testing.assert_allclose(np.stack(reduced["embedding"]), wanted, atol=1e-4)
+    run("export", "m.npz", "again.onnx")
+    assert Path("again.onnx").read_bytes() == Path("m.onnx").read_bytes()
+    run("transform", "m.npz", "shards/0.parquet", "-o", "one.parquet", "--list-column", "small")
+    np.testing.assert_allclose(np.stack(pd.read_parquet("one.parquet")["small"]), wanted[:30], atol=1e-4)
+
+
+def test_the_scores_of_a_cube_are_drawn_as_images(run, rng):
+    np.save("cube.npy", rng.random((12, 14, 30)))
+    run("cube.npy", "--flatten", "cube", "-k", 3, "--plot", "images", "maps.png", "--report", "r.html")
+    assert Path("maps.png").stat().st_size
+    assert "Scores as images" in Path("r.html").read_text("utf-8")

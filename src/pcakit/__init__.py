@@ -10,28 +10,40 @@ from typing import TYPE_CHECKING, Any
 
 from pcakit.errors import ConvergenceError, DataError, FileError, MemoryBudgetError, OptionError, PCAError
 from pcakit.fitting.covariance import fit_covariance
+from pcakit.fitting.cross_validation import CrossValidation
 from pcakit.fitting.fit import fit
 from pcakit.formats.dataset import Dataset
 from pcakit.inputs.reading import read
 from pcakit.model.model import Model, load
+from pcakit.stats.adequacy import Adequacy, adequacy
+from pcakit.stats.bootstrap import Bootstrap, bootstrap
 from pcakit.stats.check import Check, check
 from pcakit.stats.choose import choose
+from pcakit.stats.composite import Composite, composite
+from pcakit.stats.cross_validate import cross_validate
 from pcakit.stats.describe import Description, describe
 from pcakit.stats.impute import impute
 from pcakit.stats.rotation import Rotation, rotate
 
 if TYPE_CHECKING:
     from pcakit import matlab, plot
+    from pcakit.analysis.analyse import analyse, report
+    from pcakit.analysis.analysis import Analysis
     from pcakit.estimators.incremental import IncrementalPCA
     from pcakit.estimators.pca import PCA
     from pcakit.estimators.truncated import TruncatedSVD
-    from pcakit.page import report
+
 
 __version__ = "0.1.0"
 __all__ = [
     "PCA",
+    "Adequacy",
+    "Analysis",
+    "Bootstrap",
     "Check",
+    "Composite",
     "ConvergenceError",
+    "CrossValidation",
     "DataError",
     "Dataset",
     "Description",
@@ -43,8 +55,13 @@ __all__ = [
     "PCAError",
     "Rotation",
     "TruncatedSVD",
+    "adequacy",
+    "analyse",
+    "bootstrap",
     "check",
     "choose",
+    "composite",
+    "cross_validate",
     "describe",
     "fit",
     "fit_covariance",
@@ -57,9 +74,15 @@ __all__ = [
     "rotate",
 ]
 
-#: These stand on scikit-learn and matplotlib, which take a second to load.
-_LAZY = {"PCA": "estimators.pca", "report": "page"}
-_LAZY |= {"IncrementalPCA": "estimators.incremental", "TruncatedSVD": "estimators.truncated"}
+#: These stand on scikit-learn, which takes a second to load, or on the outputs, which a plain fit does not need.
+_LAZY = {
+    "PCA": "estimators.pca",
+    "IncrementalPCA": "estimators.incremental",
+    "TruncatedSVD": "estimators.truncated",
+    "Analysis": "analysis.analysis",
+    "analyse": "analysis.analyse",
+    "report": "analysis.analyse",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from pcakit.cli import applying, fitting, inspecting
+from pcakit.cli import applying, exporting, fitting, inspecting
 from pcakit.cli.parser import parse
 from pcakit.cli.session import open_session
 from pcakit.cli.terminal import prepare_streams, tell
@@ -32,8 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Being told to stop then removes half-written files, as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with spelled_for_command(), open_session(options) as session:
-            _COMMANDS[options.command](session)
+        with spelled_for_command():
+            if options.command == "export":  # it reads no data
+                exporting.export(options)
+            else:
+                with open_session(options) as session:
+                    _COMMANDS[options.command](session)
         sys.stdout.flush()
     except PCAError as error:
         tell(f"pcakit: {error}")

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from pcakit.cli import pictures, summary
+from pcakit.cli import pictures
 from pcakit.cli.json_output import show_json
 from pcakit.cli.session import Session
-from pcakit.cli.terminal import show, table, tell
+from pcakit.cli.terminal import show, tell
 from pcakit.formats.dataset import Labels
 from pcakit.formats.writers.result import Result
 from pcakit.formats.writers.table import TABLE_WRITERS, check_capacity, check_list_column, write_table
@@ -17,13 +17,16 @@ from pcakit.inputs.per_row import named_columns
 from pcakit.messages import counted
 from pcakit.model.model import Model, load
 from pcakit.model.transformer import Transformer
+from pcakit.outputs.json import read_json
+from pcakit.outputs.table import aligned
+from pcakit.outputs.text import read_lines
 from pcakit.stats import check as checking
 
 _LISTED = 20
 
 
 def transform(session: Session) -> None:
-    _apply(session, Transformer.scores, getattr(session.options, "list_column", None))
+    _apply(session, Transformer.scores, session.options.list_column)
 
 
 def reconstruct(session: Session) -> None:
@@ -59,9 +62,9 @@ def check(session: Session) -> None:
         per_row = {"t2": found.t2, "q": found.q, "outlier": found.outlier}
         flagged = ({"row": opened.row_number(row), "driven_by": top} for row, top in found.each_driver(worst))
         gross = [opened.row_number(row) for row in found.gross]
-        show_json(summary.read_json(opened.dataset) | limits | per_row | {"gross": gross, "worst_first": flagged})
+        show_json(read_json(opened.dataset) | limits | per_row | {"gross": gross, "worst_first": flagged})
         return
-    lines = [*summary.read_lines(opened.dataset), "", f"{found!r}."]
+    lines = [*read_lines(opened.dataset), "", f"{found!r}."]
     if len(listed := worst[:_LISTED]):
         names = found.row_names(listed) if opened.naming_label else [""] * len(listed)
         body = [
@@ -69,22 +72,20 @@ def check(session: Session) -> None:
                 f"{opened.row_number(row)} {name}".strip(),
                 _marked(found.t2[row], found.t2_limit),
                 _marked(found.q[row], found.q_limit),
-                _causes(top) + " (gross)" * (row in found.gross),
+                f"{statistic}: {checking.causes(top)}" + " (gross)" * (row in found.gross),
             )
-            for (row, top), name in zip(found.each_driver(listed), names, strict=True)
+            for (row, top), name, statistic in zip(
+                found.each_driver(listed), names, found.explained(listed), strict=True
+            )
         ]
-        lines += ["", *table([("row", "T² ", "Q ", "driven by (share of the statistic)"), *body], left=(0, 3))]
+        lines += ["", *aligned([("row", "T² ", "Q ", "driven by (share of the statistic)"), *body], left=(0, 3))]
         lines += ["Worst first; * is over its limit." + (" -o writes every row." if len(worst) > _LISTED else "")]
     show(lines)
 
 
-def _causes(top: checking.Drivers) -> str:
-    return ", ".join(f"{name} ({share:.0%})" for name, share in top if share >= 0.005)
-
-
 def _causes_of_all(found: checking.Check) -> Iterator[tuple[str]]:
     flagged = found.each_driver(np.flatnonzero(found.outlier))
-    return ((_causes(next(flagged)[1]) if outlier else "",) for outlier in found.outlier)
+    return ((checking.causes(next(flagged)[1]) if outlier else "",) for outlier in found.outlier)
 
 
 def _marked(value: float, limit: float) -> str:
@@ -109,13 +110,13 @@ def _apply(session: Session, result_of: Callable[[Transformer, Input], Result], 
     if options.output:
         write_table(options.output, result, session.job.budget, list_column)
     if options.json:
-        show_json(summary.read_json(opened.dataset) | {"n_components": model.n_components, "variance_kept": kept})
+        show_json(read_json(opened.dataset) | {"n_components": model.n_components, "variance_kept": kept})
         return
     verdict = (
         f"With {counted(model.n_components, 'component')}, {kept:.1%} of these rows' variance about the model's mean "
         f"is kept ({fitted:.1%} for the rows that were fitted)."
     )
-    show([*summary.read_lines(opened.dataset), verdict])
+    show([*read_lines(opened.dataset), verdict])
     if result.title == "reconstruction" and model.transformer.space_note:
         tell(f"Note: {model.transformer.space_note}")
     if model.missing == "drop":

@@ -1,12 +1,13 @@
 """`pcakit inspect`: what is in a file, and how it would be read."""
 
-from pcakit.cli import summary
 from pcakit.cli.json_output import show_json
 from pcakit.cli.session import Session
 from pcakit.cli.terminal import show
 from pcakit.errors import UndecidedError
 from pcakit.formats.reader import list_variables, read_files
 from pcakit.messages import listing
+from pcakit.outputs.json import read_json
+from pcakit.outputs.text import read_lines
 
 
 def inspect(session: Session) -> None:
@@ -22,9 +23,9 @@ def inspect(session: Session) -> None:
         lines.append(str(question))
         values["notes"] = [str(question)]
     else:
-        lines += summary.read_lines(dataset)
+        lines += read_lines(dataset)
         lines += [f"  Columns: {listing(dataset.feature_names, 30)}."] if dataset.feature_names else []
-        values |= summary.read_json(dataset) | {"dtype": str(dataset.dtype)}
+        values |= read_json(dataset) | {"dtype": str(dataset.dtype)}
     if options.json:
         show_json(values)
     else:

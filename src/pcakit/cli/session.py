@@ -68,7 +68,7 @@ class Session:
 @contextmanager
 def open_session(options: argparse.Namespace) -> Iterator[Session]:
     with ExitStack() as stack:
-        bar = ProgressBar() if sys.stderr.isatty() else None
+        bar = ProgressBar() if sys.stderr.isatty() and getattr(options, "shows_progress", True) else None
         if bar:
             stack.callback(bar.close)
         job = Job(Budget(options.memory), bar)

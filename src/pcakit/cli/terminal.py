@@ -3,7 +3,7 @@
 import io
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
 from pcakit.messages import printable
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 #: Stand-ins for pcakit's own symbols. A user's characters that the encoding lacks are shown as escapes.
-_PLAIN = {"×": "x", "²": "2", "χ": "chi", "█": "#", "…": "...", "−": "-", "–": "-", "±": "+-", "η": "eta"}
+_PLAIN = {"×": "x", "²": "2", "χ": "chi", "█": "#", "░": ".", "…": "...", "−": "-", "–": "-", "±": "+-", "η": "eta"}
 #: Work that is done sooner than this, in seconds, shows no progress bar.
 _PATIENCE = 0.7
 
@@ -38,21 +38,6 @@ def tell(message: str) -> None:
     _print([message], sys.stderr)
 
 
-def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
-    """Aligned lines. The columns at `left` hold text; the others hold numbers."""
-    # rich's own tables would add a sixth to the time of a small fit, just in loading.
-    from rich.cells import cell_len
-
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def padded(place: int, cell: str) -> str:
-        padding = " " * (widths[place] - cell_len(cell))
-        return cell + padding if place in left else padding + cell
-
-    return ["  ".join(padded(place, cell) for place, cell in enumerate(row)).rstrip() for row in cells]
-
-
 class ProgressBar:
     """Shows the stage and the time that is left of it, once the work has proved long."""
 
@@ -63,7 +48,8 @@ class ProgressBar:
 
     def __call__(self, stage: str, share: float) -> None:
         if self._bar is None:
-            if time.monotonic() - self._started < _PATIENCE:
+            # Compiling takes seconds, and reports nothing until it is done.
+            if time.monotonic() - self._started < _PATIENCE and stage != "compiling":
                 return
             from rich import console, progress
 

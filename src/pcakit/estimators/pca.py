@@ -31,7 +31,7 @@ class PCA(Principal, sklearn.decomposition.PCA):
     Parameters
     ----------
     n_components : int, float or str, default=None
-        A count, a share of variance, or a rule: "mle", "kaiser", "parallel", "gavish-donoho".
+        A count, a share of variance, or a rule: "mle", "kaiser", "parallel", "gavish-donoho", "cv".
     whiten : bool, default=False
         Give the scores variance 1.
     svd_solver : str, default="auto"
@@ -65,7 +65,7 @@ class PCA(Principal, sklearn.decomposition.PCA):
         "n_components": [
             Interval(Integral, 0, None, closed="left"),
             Interval(RealNotInt, 0, 1, closed="right"),
-            StrOptions(set(rules())),
+            StrOptions({*rules(), "cv"}),
             None,
         ],
         "svd_solver": [StrOptions(set(_SOLVERS))],

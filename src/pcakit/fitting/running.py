@@ -18,10 +18,9 @@ from pcakit.model.model import Model
 from pcakit.passes.blockwise import Treatment
 from pcakit.passes.centred import Centred, Origin
 from pcakit.passes.matrix import ArrayMatrix
-from pcakit.passes.projection import Residuals
+from pcakit.passes.projection import Centring, Residuals
 from pcakit.passes.source import Block, BlockMap, Job, Source
 from pcakit.solvers.weights import RowWeights, weight_histogram
-from pcakit.steps.scaling import Scaling
 
 
 class Running(NamedTuple):
@@ -111,7 +110,7 @@ def _factor(operator: Centred) -> tuple[Centred, np.ndarray]:
         operator, factor = operator.triangular(ROWS)
         return operator, source.backend.get(factor).copy()
     operator = operator.measured(ROWS)
-    residuals = Residuals(source, Scaling.fit(operator).centring, np.empty((0, source.shape[1])))
+    residuals = Residuals(source, Centring(*operator.mean(), None, 0.0), np.empty((0, source.shape[1])))
     rows = np.concatenate(source.gather(residuals.sweep, partial(_standardised, residuals)))
     if weights is not None:
         rows *= np.sqrt(weights)[:, None]

@@ -164,7 +164,7 @@ def read_container(variables: Sequence[Variable], options: ReadOptions) -> Datas
         why = "is the main one" if chosen.default else "is the only matrix"
         why = "is the one that was fitted" if chosen.name == options.layout.variable else why
         remedy = f"{option('variable')} chooses another"
-        said = note(f"Of the {len(variables):,} in the file, {chosen.name} {why}", remedy)
+        said = note(f"Of the {len(variables):,} variables in the file, {chosen.name} {why}", remedy)
         dataset = replace(dataset, notes=(said, *dataset.notes))
     return dataset
 
