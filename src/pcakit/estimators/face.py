@@ -127,15 +127,10 @@ class Face(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _open(self, X: Data, reset: bool) -> Input:
         """The input, with its names and width recorded or checked as scikit-learn does."""
         adapter, expected = adapter_for(X), None if reset else self._column_names
-        if adapter is arrays.ADAPTER and not arrays.is_sparse(X):
+        is_plain = type(X) is np.ndarray and _is_numeric_matrix(X)
+        if not is_plain and adapter is arrays.ADAPTER and not arrays.is_sparse(X):
             arrays.refuse_other_objects(X)
-            if not (
-                isinstance(X, np.ndarray)
-                and X.ndim == 2
-                and X.size
-                and X.dtype.kind in "biuf"
-                and type(X) is not np.matrix
-            ):
+            if not (isinstance(X, np.ndarray) and type(X) is not np.matrix and _is_numeric_matrix(X)):
                 X = check_array(X, dtype="numeric", ensure_all_finite=False, estimator=self)
         names = adapter.column_names(X)
         if reset and names and set(map(type, names)) == {str}:
@@ -163,6 +158,10 @@ class Face(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             name = type(self).__name__
             raise DataError(f"X has {width} features, but {name} is expecting {self.n_features_in_} features as input.")
         return opened
+
+
+def _is_numeric_matrix(X: np.ndarray) -> bool:
+    return X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
 
 
 def _with_categories_as_numbers(opened: Input) -> Input:

@@ -7,6 +7,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from pcakit.errors import OptionError
 from pcakit.formats.container import folded, split_axes, with_axes
 from pcakit.formats.grid import Axis
@@ -43,6 +45,8 @@ _NO_OPTIONS = ReadOptions()
 
 
 def adapter_for(data: Data) -> Adapter:
+    if type(data) is np.ndarray:
+        return arrays.ADAPTER
     return _adapter_of(data.__class__) or (_named("files") if paths_in(data) else arrays.ADAPTER)
 
 

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from pcakit.kernels.compiled.processor import processor
-from pcakit.kernels.host import DOUBLE, SINGLE
+from pcakit.kernels.host import DOUBLE, ROWS, SINGLE
 from pcakit.kernels.reference import Kernel, Task
 
-#: Loading LLVM takes about twice this many seconds, once in a process.
-LEAST_GAIN = 0.012
+#: Loading LLVM takes 30 ms once in a process, which a few such fits repay. A job with few entries never loads it.
+LEAST_GAIN, _LEAST_ENTRIES = 0.0015, 500_000
 #: A block that is read where it lies may be this long, which still answers Ctrl-C within a second.
 _BLOCK_ENTRIES = 2**26
 
@@ -25,6 +25,7 @@ class Fused(Kernel):
         known = stored.itemsize in (4, 8) if stored.kind == "f" else stored.itemsize <= 4 or task.backend.sparse
         return (
             entries * seconds >= LEAST_GAIN
+            and entries >= _LEAST_ENTRIES
             and task.backend.on_host
             and stored.isnative
             and known
@@ -38,7 +39,11 @@ class Fused(Kernel):
     @property
     def length(self) -> int:
         task = self.task
-        return int(_BLOCK_ENTRIES / max(task.order * task.backend.density, 1)) + 1 if self.in_place else super().length
+        if not self.in_place:
+            return super().length
+        # A block of columns is read more than once, so it is kept nearer to the size of the cache.
+        entries = _BLOCK_ENTRIES if task.axis == ROWS or task.backend.sparse else max(2**22, 8 * task.order**2)
+        return int(min(entries, _BLOCK_ENTRIES) / max(task.order * task.backend.density, 1)) + 1
 
 
 def type_name(dtype: np.dtype) -> str:

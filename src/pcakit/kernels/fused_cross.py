@@ -19,9 +19,9 @@ _ROUNDING_NOISE = _ROUNDED_LINES / 46_200**2 / 4
 #: With fewer lines at a time, adding up the products costs what 16 bits would save.
 _LEAST_LINES = 64
 #: Seconds for each entry that NumPy spends on the shift, the cast and the sums, beyond what these routines do.
-_SAVED_PER_ENTRY = 6e-10
+_SAVED_PER_ENTRY = 1.5e-9
 #: With more cells, BLAS multiplies floats as fast, and that outweighs the rest.
-_MOST_CELLS = 400
+_MOST_CELLS = 1000
 
 
 class FusedCross(Fused):
@@ -33,7 +33,7 @@ class FusedCross(Fused):
     def offered(cls, task: Task, sample: Sample) -> Self | None:
         if not (_is_dense(task) and (task.step == MOMENTS or (task.step == CROSS and task.order <= _MOST_CELLS))):
             return None
-        return cls(task) if cls.pays(task, _SAVED_PER_ENTRY * (1 + task.order / 200 * (task.step == CROSS))) else None
+        return cls(task) if cls.pays(task, _SAVED_PER_ENTRY * (1 + task.order / 500 * (task.step == CROSS))) else None
 
     def moments(self, tile: Tile) -> tuple[Array, Array]:
         return self._run("moments", tile.values, tile.shift, None, tile.roots, tile.place)[0][1:3]
@@ -111,10 +111,13 @@ class WholeCross(FusedCross):
         if task.step != CROSS or task.weighted or task.scaled or not (_is_dense(task) and cls.pays(task, _gain(task))):
             return None
         rows = sample()
+        rows = rows[:, :: 1 + rows.shape[1] // 2048]
+        if not (rows == np.rint(rows)).all():
+            return None
         with np.errstate(all="ignore"):
             mean_square = ((rows - rows.mean(axis=0) * task.centred) ** 2).mean(axis=task.axis).max()
             # A shift near such values is still a whole number in float32.
-            suits = (rows % 1 == 0).all() and (np.abs(rows).max() < 2**23 or task.stored != SINGLE)
+            suits = np.abs(rows).max() < 2**23 or task.stored != SINGLE
             lines = min(2**31 / 2.5 / (mean_square + 1), 512)
         return cls(task, int(lines) // 16 * 16) if suits and lines >= _LEAST_LINES else None
 

@@ -23,6 +23,7 @@ CACHED_ENTRIES = 2**17
 
 #: A float32 sum of repeated values drifts in proportion to its length, so longer sums continue in float64.
 _SINGLE_SUM_ROWS = 256
+_SINGLE_ONES = np.ones(_SINGLE_SUM_ROWS, SINGLE)
 
 
 def long_axis(shape: tuple[int, int]) -> int:
@@ -124,7 +125,15 @@ class Backend:
             low = values & 0xFFFFFFFF
             return ((values - low) - shift + low).astype(dtype, copy=False)
         wide = np.promote_types(values.dtype, dtype)
-        return np.subtract(values, shift.astype(wide, copy=False), out=np.empty_like(values, dtype), dtype=wide)
+        out, shift = np.empty_like(values, dtype), shift.astype(wide, copy=False)
+        if values.ndim == 2 and values.shape[1] < 64 and len(values) >= 1024 and values.flags.c_contiguous:
+            # NumPy starts its inner loop afresh for each row, so short rows are laid end to end.
+            (slabs, values), (into, rest) = _slabs(values), _slabs(out)
+            flat = len(slabs), -1
+            np.subtract(slabs.reshape(flat), np.tile(shift, _SINGLE_SUM_ROWS), out=into.reshape(flat), dtype=wide)
+            np.subtract(values, shift, out=rest, dtype=wide)
+            return out
+        return np.subtract(values, shift, out=out, dtype=wide)
 
     def shifted_columns(self, far: np.ndarray) -> np.ndarray | bool:
         """The columns to shift, where those marked `far` must be. On a dense block it costs nothing to shift all."""
@@ -137,23 +146,27 @@ class Backend:
 
     def column_sums(self, tile: Array, roots: Array | None) -> Array:
         """Sums in float64, of rows multiplied by `roots`."""
-        roots = np.ones(len(tile), tile.dtype) if roots is None else roots
         if tile.dtype == DOUBLE:
-            return roots @ tile
-        return sum((roots[rows] @ tile[rows] for rows in _slabs(tile)), np.zeros(tile.shape[1]))
+            return _product(np.ones(len(tile)) if roots is None else roots, tile)
+        slabs, rest = _slabs(tile)
+        if roots is None:
+            return (_SINGLE_ONES @ slabs).sum(axis=0, dtype=DOUBLE) + _SINGLE_ONES[: len(rest)] @ rest
+        slabs_roots, rest_roots = _slabs(roots[:, None])
+        return (slabs_roots.mT @ slabs).sum(axis=(0, 1), dtype=DOUBLE) + rest_roots[:, 0] @ rest
 
     def column_squares(self, tile: Array) -> Array:
         """Sums of squares in float64."""
         if tile.dtype == DOUBLE:
             return np.einsum("ij,ij->j", tile, tile)
-        return sum((np.einsum("ij,ij->j", tile[rows], tile[rows]) for rows in _slabs(tile)), np.zeros(tile.shape[1]))
+        slabs, rest = _slabs(tile)
+        return np.einsum("sij,sij->sj", slabs, slabs).sum(axis=0, dtype=DOUBLE) + np.einsum("ij,ij->j", rest, rest)
 
     def row_squares(self, tile: Array) -> Array:
         return self.xp.einsum("ij,ij->i", tile, tile)
 
     def cross(self, tile: Array) -> Array:
         """tileᵀ·tile, dense. NumPy sees that both are one array, and calls syrk."""
-        return tile.T @ tile
+        return _product(tile.T, tile)
 
     def group_sums(self, tile: Array, groups: np.ndarray, count: int) -> Array:
         """The sum of the rows in each of `count` groups."""
@@ -210,8 +223,16 @@ class Backend:
         return lapack.singular(matrix)
 
 
-def _slabs(tile: Array) -> list[slice]:
-    return [slice(start, start + _SINGLE_SUM_ROWS) for start in range(0, len(tile), _SINGLE_SUM_ROWS)]
+def _product(left: Array, tile: Array) -> Array:
+    """Where the result is small, `@` stops other threads while it works. `dot` does not, but copies a strided tile."""
+    return np.dot(left, tile) if type(tile) is np.ndarray and tile.flags.forc else left @ tile
+
+
+def _slabs(tile: Array) -> tuple[Array, Array]:
+    """Its rows as a stack of slabs, without a copy, and those that are left over."""
+    count = len(tile) // _SINGLE_SUM_ROWS
+    end = count * _SINGLE_SUM_ROWS
+    return tile[:end].reshape(count, _SINGLE_SUM_ROWS, tile.shape[1]), tile[end:]
 
 
 HOST = Backend()

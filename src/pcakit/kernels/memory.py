@@ -32,12 +32,15 @@ class Budget:
             self.stated = self.limit = min(self.limit, int(_DEFAULT_SHARE * free))
 
     def allows(self, size: float) -> bool:
-        # Asking the system what is free takes as long as a small fit.
-        return (self.stated is None and size < _NEGLIGIBLE) or size <= self.limit
+        return self._is_negligible(size) or size <= self.limit
 
     def cap(self, size: float, share: float) -> int:
         """`size`, cut down to a share of the budget."""
-        return int(size if self.allows(size / share) else self.limit * share)
+        return int(size if self._is_negligible(size) else min(size, self.limit * share))
+
+    def _is_negligible(self, size: float) -> bool:
+        """Asking the system what is free takes as long as a small fit."""
+        return self.stated is None and size < _NEGLIGIBLE
 
     def require(self, size: float, job: str, remedy: str = "") -> None:
         """Refuse a job that needs more than the budget."""

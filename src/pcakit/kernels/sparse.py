@@ -23,7 +23,7 @@ class SparseBackend(Backend):
         filled = max(density, 1e-12)
         thin = 17e9 / filled
         cross = HOST.rates.double_flops * max(0.8, (DENSE_PRODUCT_DENSITY / filled) ** 2)
-        self.rates = Rates(cross, cross, thin, 2 * thin, entries=thin / 48)
+        self.rates = Rates(cross, cross, thin, 2 * thin, entries=thin / 32)
 
     def operand(self, rows: Array) -> Array:
         return np.ascontiguousarray(rows.T)  # SciPy would make this copy for every product

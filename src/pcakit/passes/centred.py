@@ -81,7 +81,8 @@ class Centred:
         return self.weights.divisor * (of_mean * of_mean + squares * (eps * eps / self.weights.rows))
 
     def sample(self, rows: int, columns: int) -> np.ndarray:
-        sample = self.source.sample(max(2, min(rows, self.budget.cap(2**26, 0.1) // (8 * self.shape[1]))), columns)
+        row_bytes = 8 * self.shape[1]
+        sample = self.source.sample(max(2, self.budget.cap(min(rows * row_bytes, 2**26), 0.1) // row_bytes), columns)
         with np.errstate(all="ignore"):
             sample = sample - shift_from(np, sample, DOUBLE) * self.treatment.center
             sample /= np.abs(sample).max(axis=0 if self.treatment.scale else None)

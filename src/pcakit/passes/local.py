@@ -14,7 +14,7 @@ from pcakit.passes.source import Block, Job, Result, Source, Sweep, cuts, visit,
 #: BLAS starts no threads for a fit of so few operations, so there is no limit to set.
 _UNTHREADED_FLOPS = 1e5
 #: A pass of fewer operations, counting so many for fetching an entry, would be over before threads had paid.
-_THREADED_FLOPS, _FETCH_FLOPS = 5e7, 30
+_THREADED_FLOPS, _FETCH_FLOPS = 3e7, 30
 #: A chunk is what one thread takes at a time: enough to outweigh the hand-over, and soon done after Ctrl-C.
 _CHUNK_ENTRIES = 2**23
 _DEVICE_CHUNK_ENTRIES = 2**26
@@ -139,21 +139,20 @@ class LocalSource(Source):
             length = max(1, int(budget.cap(_DEVICE_CHUNK_ENTRIES * 8, 0.1) / line_bytes))
             return 1, sweep._replace(length=length), cuts(size, -(-size // length))
 
-        scratch = budget.cap(_SCRATCH_BYTES + 0.3 * size * stored * self.dtype.itemsize, 0.4)
         sparse_entries = min(_CHUNK_ENTRIES, max(_SPARSE_ENTRIES, sweep.result_bytes))
-        length = int(sparse_entries / stored) if stays_sparse else sweep.length
-        length = max(1, min(length, -(-size // threads.cores()), int(scratch / 3 / line_bytes)))
-        if sweep.in_place:
-            length, line_bytes = min(sweep.length, -(-size // threads.cores())), 0
+        length = int(sparse_entries / stored) if stays_sparse and not sweep.in_place else sweep.length
+        length, line_bytes = min(length, -(-size // threads.cores())), 0 if sweep.in_place else line_bytes
+        wanted = max(3, threads.cores()) * (1 + length * line_bytes + 2 * sweep.result_bytes)
+        scratch = budget.cap(min(wanted, _SCRATCH_BYTES + 0.3 * size * stored * self.dtype.itemsize), 0.4)
+        length = max(1, min(length, int(scratch / 3 / line_bytes))) if line_bytes else length
         lanes = max(1, min(threads.cores(), int(scratch / (1 + length * line_bytes + 2 * sweep.result_bytes))))
         if sweep.one_product and isinstance(self.matrix, ArrayMatrix) and not (stays_sparse or self.maps):
-            lanes, length = 1, max(length, min(int(budget.cap(2**28, 0.1) / line_bytes), size))
+            lanes, length = 1, max(length, min(int(budget.cap(min(2**28, size * line_bytes), 0.1) / line_bytes), size))
         chunk = max(length, int(_CHUNK_ENTRIES / stored)) if lanes > 1 and not stays_sparse else length
         grain = self.matrix.grain[sweep.axis]
         if (stays_sparse and not sweep.in_place) or not isinstance(self.matrix, ArrayMatrix):  # its chunks are copies
-            most = max(
-                1, int(budget.cap(2**28, 0.2) / (lanes + 2) / (stored * (self.dtype.itemsize + 8 * stays_sparse)))
-            )
+            held = (lanes + 2) * stored * (self.dtype.itemsize + 8 * stays_sparse)
+            most = max(1, int(budget.cap(min(2**28, (size + 1) * held), 0.2) / held))
             chunk, grain = min(chunk, most), grain if grain <= most else 1
         count = -(-size // (chunk * lanes)) * lanes
         return lanes, sweep._replace(length=length), cuts(size, count, grain)

@@ -18,6 +18,7 @@ BACKWARD_ERROR = 8 * EPS
 _OWN, _OTHERS, _OFFSET = 32, 0.5, 2
 #: A random error is allowed so many standard deviations.
 _DEVIATIONS = 4.5
+_TINY = np.finfo(float).tiny
 
 
 class Errors(NamedTuple):
@@ -75,7 +76,14 @@ def subspace_errors(residuals: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
     That is the Kato–Temple bound (Parlett, The Symmetric Eigenvalue Problem, chapter 11).
     """
-    return residuals * (residuals / np.maximum(np.maximum(gaps, residuals), np.finfo(float).tiny))
+    return residuals * (residuals / np.maximum(np.maximum(gaps, residuals), _TINY))
+
+
+def diagonal_errors(nearly_diagonal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Its diagonal, and how far each entry may be from an eigenvalue: twice what its pairs with the others add up to."""
+    diagonal, sizes = nearly_diagonal.diagonal(), np.abs(nearly_diagonal)
+    sizes.flat[:: len(sizes) + 1] = 0
+    return diagonal, 2 * subspace_errors(sizes, np.abs(diagonal - diagonal[:, None])).sum(axis=1)
 
 
 def svd_residuals(values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,14 @@ import numpy as np
 
 from pcakit.kernels.host import DOUBLE, EPS, ROWS, SINGLE, SINGLE_EPS, Array, Rates
 from pcakit.kernels.lapack import KEPT_ORDER, Keep
-from pcakit.solvers.bounds import BACKWARD_ERROR, Errors, forming_errors, subspace_errors, svd_residuals
+from pcakit.solvers.bounds import (
+    BACKWARD_ERROR,
+    Errors,
+    diagonal_errors,
+    forming_errors,
+    subspace_errors,
+    svd_residuals,
+)
 from pcakit.solvers.choice import Choice
 from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Cost, Goal, Promise, Solution, Solver, pass_seconds
 from pcakit.solvers.lanczos import Lanczos, StepCosts
@@ -97,6 +104,8 @@ def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float, noise: f
     goal, backend, promise = goal.on(operator), operator.backend, goal.promise
     diagonal = backend.get(cross.matrix.diagonal()) + cross.removed
 
+    largest_rounding = cross.eps * diagonal.max()
+
     def keep(values: np.ndarray) -> int:
         """The vectors that are wanted, and those below them that `_mended` might need to reach a gap."""
         count = min(goal.needed(values), len(values))
@@ -116,8 +125,9 @@ def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float, noise: f
         count = min(goal.needed(values), len(values))
         kept = values[:count]
         # The floors of the promise are not used here, which only matters for values that need mending anyway.
-        forming = forming_errors(cross, diagonal, kept)
-        if count and not (forming.residuals + solving.residuals < promise.variance * kept).all():
+        may_do = not count or largest_rounding < promise.variance * kept[-1]
+        forming = forming_errors(cross, diagonal, kept) if may_do else None
+        if forming is None or not (forming.residuals + solving.residuals < promise.variance * kept).all():
             forming = forming_errors(cross, diagonal, kept, backend.get(vectors[:count]))
             if not _within(promise, kept, Errors(*map(np.add, forming, solving))).all():
                 if _within(promise, kept, forming).all():
@@ -160,6 +170,13 @@ def _eigenpairs(goal: Goal, axis: int, cross: CrossProduct, keep: Keep) -> Itera
         yield values, vectors, _sampled_errors(product, values, vectors)
     values, vectors = backend.eigen(product, keep)
     rounding = np.float64(BACKWARD_ERROR * values[0])
+    count = min(goal.needed(values), order)
+    if count and 2 * rounding > goal.promise.variance * values[count - 1] and len(vectors) == order <= KEPT_ORDER:
+        # That bound is for the worst case. Columns in mixed units fare far better, which the product itself can show.
+        with backend.all_cores(2 * order):
+            quotients, errors = diagonal_errors(backend.get(vectors @ product @ vectors.T))
+        if (quotients[:-1] >= quotients[1:]).all() and goal.needed(quotients) == count:
+            yield quotients, vectors, Errors(errors[:count], 2 * rounding + np.abs(quotients - values)[:count])
     yield values, vectors, Errors(rounding, 2 * rounding)  # type: ignore[arg-type]
 
 

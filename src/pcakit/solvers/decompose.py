@@ -79,14 +79,12 @@ def flip_to_positive_peaks(axes: np.ndarray) -> np.ndarray:
     """Make each row's entry of largest magnitude (the first, if tied) positive, in place. Returns the signs used."""
     if not axes.size:
         return np.ones(len(axes))
-    highest, lowest = np.maximum.reduce(axes, 1).tolist(), np.minimum.reduce(axes, 1).tolist()
-    signs, tie = np.ones(len(axes)), 1 - _SIGN_TIE[axes.dtype]
-    for row, (high, low) in enumerate(zip(highest, lowest, strict=True)):
-        threshold = max(high, -low) * tie
-        if -low >= threshold and (high < threshold or axes[row, np.argmax(np.abs(axes[row]) >= threshold)] < 0):
-            np.subtract(0, axes[row], out=axes[row])  # not negation, which would leave −0
-            signs[row] = -1
-    return signs
+    highest, depths, tie = np.maximum.reduce(axes, 1), -np.minimum.reduce(axes, 1), 1 - _SIGN_TIE[axes.dtype]
+    flipped = depths >= highest * tie
+    for row in (flipped & (highest >= depths * tie)).nonzero()[0]:
+        flipped[row] = axes[row, np.argmax(np.abs(axes[row]) >= max(highest[row], depths[row]) * tie)] < 0
+    np.subtract(0, axes, out=axes, where=flipped[:, None])  # not negation, which would leave −0
+    return np.where(flipped, -1.0, 1.0)
 
 
 def _solve(goal: Goal, name: str) -> tuple[Solution, str, str]:

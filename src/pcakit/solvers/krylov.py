@@ -75,8 +75,9 @@ def _block_and_costs(goal: Goal, axis: int, count: int) -> tuple[int, StepCosts]
     """As many vectors in a pass as cost what the pass itself does."""
     operator, rates = goal.operator, goal.operator.backend.rates
     one_pass, per_vector = pass_seconds(operator), 4.0 * operator.shape[0] * operator.shape[1] / rates.thin_single_flops
-    block = 8 * min(max(round((one_pass - rates.pass_overhead) / per_vector / 8), 1), 6)
-    block = max(block, 8 * min(count // 64, 4 if goal.choice.fixed is None else 16))
+    # 16 float32 numbers fill a cache line, and the compiled products take them at once.
+    block = 16 * min(max(round((one_pass - rates.pass_overhead) / per_vector / 16), 1), 3)
+    block = max(block, 16 * min(count // 128, 2 if goal.choice.fixed is None else 8))
     return block, StepCosts(one_pass + block * per_vector, 8 * operator.shape[1 - axis] / rates.basis_flops)
 
 

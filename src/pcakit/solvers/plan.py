@@ -43,8 +43,9 @@ def plan(goal: Goal, count: int, name: str = "auto", excluded: Collection[str] =
     )
     if not costs:
         raise OptionError(f"The {name} solver takes blocks of columns, but a step needs whole rows. Use 'auto'.")
-    fitting = [(cost, solver) for cost, solver in costs if budget.allows(cost.memory + results)]
-    if not fitting:
+    # One at a time, since weighing a large need means asking the system what is free.
+    fitting = ((cost, solver) for cost, solver in costs if budget.allows(cost.memory + results))
+    if (chosen := next(fitting, None)) is None:
         cost, solver = min(costs, key=lambda pair: pair[0].memory)
         remedy = f"Raise the budget with {option('memory')}"
         remedy += f", or ask for fewer components with {option('n_components')}" * (
@@ -52,10 +53,12 @@ def plan(goal: Goal, count: int, name: str = "auto", excluded: Collection[str] =
         )
         remedy += ", or let the solver be 'auto'" * (name != "auto")
         budget.require(cost.memory + results, f"The {solver.name} solver on {rows:,} × {columns:,}", f"{remedy}.")
-    cost, solver = fitting[0]
+    assert chosen is not None
+    cost, solver = chosen
     if name != "auto":
         return Route(solver, cost.axis, "it was asked for")
     reason = solver.reason.format(rows=rows, columns=columns)
     if solver is not costs[0][1]:
         reason = f"the {costs[0][1].name} solver would not fit in memory"
-    return Route(solver, cost.axis, reason, fitting[1][0].seconds if len(fitting) > 1 else float("inf"))
+    rivals = (other.seconds for other, _ in fitting)
+    return Route(solver, cost.axis, reason, next(rivals, float("inf")) if isinstance(solver, Krylov) else float("inf"))
