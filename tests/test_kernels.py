@@ -129,6 +129,7 @@ def check_products(kernel, tile, formed, count, work):
     assert_near(images, formed.T @ scores, work)
     assert_allclose(drift, roots @ scores, atol=200 * np.finfo(work).eps * (roots @ np.abs(scores)).max())
     assert_near(kernel.project(tile, vectors), formed @ vectors, work)
+    assert_near(kernel.project(tile, vectors, centre), scores, work)
     assert_near(kernel.column_products(tile, left, factors), formed * factors**2 @ (formed.T @ left), work)
 
 

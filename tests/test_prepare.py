@@ -267,3 +267,12 @@ def test_a_triangle_of_correlations_in_the_command(run):
     found = run("r.csv", "--covariance", "--n-samples", 150, "-k", "parallel", "--json", "--loadings", "l.csv")
     assert_allclose(found["explained_variance"], [2.91849782])
     assert "needs the rows" in run("r.csv", "--covariance", "--scores", "s.csv", status=2)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, scipy.sparse.csr_array, scipy.sparse.csc_array])
+def test_long_blocks_are_prepared_in_parts_and_scored_where_they_are_held(wrap, rng):
+    counts, steps = rng.poisson(rng.uniform(0.1, 2, 400), (3000, 400)).astype(float), "total,log1p,top:60"
+    given, pca = wrap(counts.copy()), pcakit.PCA(3, prepare=steps)
+    wanted = pcakit.PCA(3).fit_transform(by_hand(steps.split(","), counts)[0])
+    np.testing.assert_allclose([pca.fit_transform(given), pca.transform(given)], [wanted, wanted], atol=1e-5)
+    assert not abs(given - counts).max()

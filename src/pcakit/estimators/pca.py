@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from pcakit.estimators.face import all_or_nothing, seed_of
 from pcakit.estimators.principal import Principal
-from pcakit.fitting.fit import fit_input
+from pcakit.fitting.fit import Fitted, fit_input
 from pcakit.fitting.settings import SCALINGS, Settings
 from pcakit.inputs.adapter import Data, Input
 from pcakit.model.affine import require_numbers
@@ -112,8 +112,10 @@ class PCA(Principal, sklearn.decomposition.PCA):
         return self
 
     def fit_transform(self, X: Data, y: Any = None, sample_weight: Any = None) -> Any:
-        """Exactly `fit` and then `transform`."""
-        opened = self._fit_on(X, sample_weight)
+        """The same as `fit` and then `transform`."""
+        opened, fitted = self._fit_on(X, sample_weight)
+        if fitted.held is not None:
+            return self._model.transformer.prepared_scores(fitted.held)
         return self._scores(X, opened, self._model)
 
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Any = None) -> Self:
@@ -164,11 +166,12 @@ class PCA(Principal, sklearn.decomposition.PCA):
         return tags
 
     @all_or_nothing
-    def _fit_on(self, X: Data, sample_weight: Any) -> Input:
+    def _fit_on(self, X: Data, sample_weight: Any) -> tuple[Input, Fitted]:
         settings, opened = self._settings(), self._open(X, reset=True)
-        self._adopt(fit_input(opened, settings, sample_weight).model)
+        fitted = fit_input(opened, settings, sample_weight)
+        self._adopt(fitted.model)
         self.__dict__.pop("_running", None)
-        return opened
+        return opened, fitted
 
     def _settings(self) -> Settings:
         if not self._has_usual_parameters():

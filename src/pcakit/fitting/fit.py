@@ -31,7 +31,7 @@ from pcakit.passes.blockwise import Treatment
 from pcakit.passes.census import take_census
 from pcakit.passes.centred import Centred
 from pcakit.passes.moments import OutOfRangeError
-from pcakit.passes.source import Job, Progress, StepFault
+from pcakit.passes.source import Job, Progress, Source, StepFault
 from pcakit.solvers.choice import Count
 from pcakit.solvers.decompose import Decomposition, decompose
 from pcakit.solvers.goal import Goal
@@ -161,6 +161,14 @@ class Fitted(NamedTuple):
     decomposition: Decomposition
     #: Where it chose the count.
     validation: CrossValidation | None = None
+
+    @property
+    def held(self) -> Source | None:
+        """The fitted rows after their steps, where the fit held them so and they are what `transform` would make."""
+        operator, steps = self.decomposition.solution.operator, self.model.steps
+        assert isinstance(operator, Centred)
+        is_held = steps and not operator.source.maps and operator.origin is None
+        return operator.source if is_held and all(isinstance(step, Preparation) for step in steps) else None
 
 
 def fit_input(

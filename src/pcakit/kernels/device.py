@@ -66,6 +66,10 @@ class DeviceBackend(Backend, ABC):
     def empty(self, shape: tuple[int, int], dtype: np.dtype = DOUBLE) -> Array:
         return self.xp.empty(shape, dtype=getattr(self.xp, dtype.name), device=self.device)
 
+    def less(self, rows: Array, vector: Array) -> Array:
+        rows -= vector
+        return rows
+
     def shifted(self, values: Array, shift: Array | None, dtype: np.dtype, writable: bool = False) -> Array:
         if shift is None:
             return self.xp.astype(values, getattr(self.xp, dtype.name), copy=writable)

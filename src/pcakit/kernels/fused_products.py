@@ -14,8 +14,8 @@ from pcakit.kernels.reference import MOMENTS, PRODUCTS, PROJECT, Sample, Task, T
 _MOST_VECTORS = 48
 #: An iteration makes at least so many passes.
 _PASSES = 5
-#: The scores of so many rows stay in cache.
-_SCORED_ROWS = 2**13
+#: So many scores stay in cache.
+_SCORED_ENTRIES = 2**17
 
 #: The shifts of a block's rows and of its columns.
 _Shifts = tuple[np.ndarray | None, np.ndarray | None]
@@ -26,7 +26,11 @@ class _Products(Fused, ABC):
 
     @property
     def length(self) -> int:
-        return min(super().length, _SCORED_ROWS) if self.task.step == PROJECT else super().length
+        return (
+            min(super().length, max(_SCORED_ENTRIES // self.task.vectors, 4096))
+            if self.task.step == PROJECT
+            else super().length
+        )
 
     def row_products(self, tile: Tile, vectors: Array, centre: Array | None) -> tuple[Array, Array]:
         if not self._takes(tile.values, tile.shift):
@@ -42,10 +46,10 @@ class _Products(Fused, ABC):
         roots, gains = 1 if tile.roots is None else tile.roots[:, None], None if factors is None else factors**2
         return roots * self._run(tile.values.T, (tile.shift, None), roots * vectors, None, gains)[0]
 
-    def project(self, tile: Tile, vectors: Array) -> Array:
+    def project(self, tile: Tile, vectors: Array, centre: Array | None = None) -> Array:
         if not self._takes(tile.values, tile.shift):
-            return super().project(tile, vectors)
-        return self._run(tile.values, (None, tile.shift), vectors, None, tile.roots, gives_scores=True)[0]
+            return super().project(tile, vectors, centre)
+        return self._run(tile.values, (None, tile.shift), vectors, centre, tile.roots, gives_scores=True)[0]
 
     def _run(
         self, values: Array, shifts: _Shifts, vectors: Array, centre: Array, gains: Array, gives_scores: bool = False
@@ -57,11 +61,17 @@ class _Products(Fused, ABC):
         grouped = aligned_zeros((groups, order, width), dtype)
         for group, part in enumerate(grouped):
             part[:, : wanted - group * width] = vectors[:, group * width : (group + 1) * width]
-        scores, drift = np.empty((rows if gives_scores else 16, groups * width), dtype), np.zeros(groups * width)
+        scores, drift = np.empty(rows * wanted * gives_scores + 16 * width, dtype), np.zeros(groups * width)
         partial, images = (aligned_zeros((0,) if gives_scores else grouped.shape, kind) for kind in (dtype, DOUBLE))
         inputs = grouped, padded(centre, groups * width, dtype), padded(gains, rows, dtype, 1)
-        self._call(values, shifts, (count, order, groups, gives_scores), inputs, (scores, partial, images, drift))
-        result = scores[:count] if gives_scores else images.transpose(1, 0, 2).reshape(order, -1)
+        self._call(
+            values, shifts, (count, order, groups, wanted * gives_scores), inputs, (scores, partial, images, drift)
+        )
+        result = (
+            scores[: count * wanted].reshape(count, wanted)
+            if gives_scores
+            else images.transpose(1, 0, 2).reshape(order, -1)
+        )
         return result[:, :wanted], drift[:wanted]
 
     @abstractmethod

@@ -125,15 +125,11 @@ class Backend:
             low = values & 0xFFFFFFFF
             return ((values - low) - shift + low).astype(dtype, copy=False)
         wide = np.promote_types(values.dtype, dtype)
-        out, shift = np.empty_like(values, dtype), shift.astype(wide, copy=False)
-        if values.ndim == 2 and values.shape[1] < 64 and len(values) >= 1024 and values.flags.c_contiguous:
-            # NumPy starts its inner loop afresh for each row, so short rows are laid end to end.
-            (slabs, values), (into, rest) = _slabs(values), _slabs(out)
-            flat = len(slabs), -1
-            np.subtract(slabs.reshape(flat), np.tile(shift, _SINGLE_SUM_ROWS), out=into.reshape(flat), dtype=wide)
-            np.subtract(values, shift, out=rest, dtype=wide)
-            return out
-        return np.subtract(values, shift, out=out, dtype=wide)
+        return _subtract(values, shift.astype(wide, copy=False), np.empty_like(values, dtype))
+
+    def less(self, rows: Array, vector: Array) -> Array:
+        """Dense, writable rows, less a vector."""
+        return _subtract(rows, vector, rows)
 
     def shifted_columns(self, far: np.ndarray) -> np.ndarray | bool:
         """The columns to shift, where those marked `far` must be. On a dense block it costs nothing to shift all."""
@@ -188,6 +184,14 @@ class Backend:
         tile[self.put(rows, rows.dtype), self.put(columns, columns.dtype)] = self.put(numbers)
         return tile
 
+    def row_sums(self, tile: Array) -> Array:
+        """Of a float64 tile."""
+        return self.column_sums(tile.T, None)
+
+    def columns_at(self, values: Array, positions: np.ndarray) -> Array:
+        """The columns at these rising positions."""
+        return values[:, self.put(positions, positions.dtype)]
+
     def cleared(self, values: Array, columns: np.ndarray) -> Array:
         """A copy with 0 in these columns."""
         values = values.copy("K")
@@ -221,6 +225,17 @@ class Backend:
     def singular(self, matrix: Array) -> tuple[np.ndarray, Array]:
         """The singular values, falling, and the right singular vectors as rows."""
         return lapack.singular(matrix)
+
+
+def _subtract(rows: Array, vector: Array, out: Array) -> Array:
+    """In the vector's type. NumPy starts its inner loop afresh for each row, so short rows are laid end to end."""
+    if rows.ndim < 2 or not 0 < rows.shape[1] < 64 or len(rows) < 1024 or not rows.flags.c_contiguous:
+        return np.subtract(rows, vector, out=out, dtype=vector.dtype)
+    (slabs, rest), (out_slabs, out_rest) = _slabs(rows), _slabs(out)
+    flat, repeated = (len(slabs), -1), vector[None].repeat(_SINGLE_SUM_ROWS, 0).reshape(-1)
+    np.subtract(slabs.reshape(flat), repeated, out=out_slabs.reshape(flat), dtype=vector.dtype)
+    np.subtract(rest, vector, out=out_rest, dtype=vector.dtype)
+    return out
 
 
 def _product(left: Array, tile: Array) -> Array:

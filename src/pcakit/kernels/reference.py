@@ -135,9 +135,7 @@ class Kernel:
     def row_products(self, tile: Tile, vectors: Array, centre: Array | None) -> tuple[Array, Array]:
         """Tᵀ·S of q × b, and rootsᵀ·S of b, for S = T·V − roots·centreᵀ. Both are made while T is in cache."""
         backend, values = self.backend, self.formed(tile)
-        scores = values @ vectors
-        if centre is not None:
-            scores -= centre if tile.roots is None else tile.roots[:, None] * centre
+        scores = self._scores(values, tile.roots, vectors, centre)
         roots = backend.ones(scores.shape[0]) if tile.roots is None else backend.put(tile.roots)
         return values.T @ scores, roots @ backend.put(scores)
 
@@ -150,9 +148,15 @@ class Kernel:
             scores *= factors[:, None]
         return values @ scores
 
-    def project(self, tile: Tile, vectors: Array) -> Array:
-        """T·V, of m × b."""
-        return self.formed(tile) @ vectors
+    def project(self, tile: Tile, vectors: Array, centre: Array | None = None) -> Array:
+        """S, of m × b."""
+        return self._scores(self.formed(tile), tile.roots, vectors, centre)
+
+    def _scores(self, values: Array, roots: Array | None, vectors: Array, centre: Array | None) -> Array:
+        scores = values @ vectors
+        if centre is None:
+            return scores
+        return self.backend.less(scores, centre) if roots is None else scores - roots[:, None] * centre
 
     def _squared(self, values: Array) -> Array:
         return self.backend.cross(values)

@@ -35,7 +35,7 @@ class SparseBackend(Backend):
         if not scipy.sparse.issparse(values):  # such as the scores of sparse rows
             return super().shifted(values, shift, dtype, writable)
         if shift is None or not shift.any():
-            return values if values.dtype == dtype else _with_data(values, values.data.astype(dtype))
+            return values if values.dtype == dtype and not writable else _with_data(values, values.data.astype(dtype))
         full = np.flatnonzero(shift)
         moved = scipy.sparse.coo_array(HOST.shifted(values[:, full].toarray(), shift[full], dtype))
         moved = scipy.sparse.coo_array((moved.data, (moved.row, full[moved.col])), shape=values.shape)
@@ -43,7 +43,8 @@ class SparseBackend(Backend):
         return others + moved.asformat(values.format)
 
     def scaled(self, tile: Array, factors: Array, axis: int) -> Array:
-        return _with_data(tile, tile.data * _per_entry(tile, factors, axis))
+        tile.data *= _per_entry(tile, factors, axis)
+        return tile
 
     def column_sums(self, tile: Array, roots: Array | None) -> Array:
         return tile.T @ (np.ones(tile.shape[0]) if roots is None else roots.astype(DOUBLE))
@@ -53,6 +54,20 @@ class SparseBackend(Backend):
 
     def row_squares(self, tile: Array) -> Array:
         return self.column_squares(tile.T)
+
+    def row_sums(self, tile: Array) -> Array:
+        return tile.sum(axis=1)
+
+    def columns_at(self, values: Array, positions: np.ndarray) -> Array:
+        """SciPy's own allows for any order and for repeats, and takes twice as long."""
+        if values.format != "csr":
+            return values[:, positions]
+        places = np.full(values.shape[1], -1, values.indices.dtype)
+        places[positions] = np.arange(len(positions))
+        indices = places.take(values.indices[: values.nnz])
+        kept = np.flatnonzero(indices >= 0)
+        starts = np.searchsorted(kept, values.indptr).astype(indices.dtype)
+        return type(values)((values.data.take(kept), indices.take(kept), starts), (values.shape[0], len(positions)))
 
     def cleared(self, values: Array, columns: np.ndarray) -> Array:
         kept = ~np.isin(np.arange(values.shape[1]), columns)

@@ -33,11 +33,13 @@ from pcakit.steps.scaling import Scaling
 from pcakit.steps.step import Preparation, Step, applied, columns_after
 
 #: An array of up to this many entries, or a single row, is scored at once, without a pass's machinery.
-_FEW_ENTRIES = 2**14
-#: float32 scores are accurate enough for components that hold at least this share of the variance.
+_FEW_ENTRIES = 2**16
+#: float32 scores are accurate enough for components that hold at least this share of their columns' variance.
 _SINGLE_SHARE = 1e-5
 #: Rows longer than this are scored by blocks of columns, where there are more columns than rows.
 _LONG_ROW = 2**14
+#: A result of many components and up to so many entries is made in one product.
+_ONE_PRODUCT_ENTRIES = 2**22
 
 
 class Rows(NamedTuple):
@@ -205,7 +207,9 @@ class Transformer:
                 return None
             data = data.toarray()
         fits = data.ndim in (1, 2) and data.shape[-1] == width and 0 < data.size <= max(_FEW_ENTRIES, width)
-        if not (fits and scaling.has_mean and data.dtype.kind in "biuf" and np.isfinite(data).all()):
+        if not (fits and scaling.has_mean and data.dtype.kind in "biuf"):
+            return None
+        if data.dtype.kind == "f" and not np.isfinite(data).all():
             return None
         mean, scale, axes, variances = current or (
             (scaling.mean, scaling.scale, projection.components, projection.explained_variance)
@@ -217,8 +221,9 @@ class Transformer:
         except StepFault:  # the long way names its place
             return self.transform(np.atleast_2d(data), Job())
         rows = HOST.shifted(rows, mean, DOUBLE)
-        rows -= scaling.mean_remainder
-        if scaling.scaled or current:
+        if self._needs_remainder:
+            rows -= scaling.mean_remainder
+        if scaling.scaled or (current and (data.ndim == 1 or len(data) == 1 or (scale != 1).any())):
             rows /= scale
         if scaling.column_weights is not None:
             rows *= np.sqrt(scaling.column_weights)
@@ -230,6 +235,11 @@ class Transformer:
 
     def collected_scores(self, opened: Input) -> Array:
         return self.collected(opened, self._score_rows)
+
+    def prepared_scores(self, source: Source) -> Array:
+        """Of sound rows that are `prepared` already."""
+        with source.turn():
+            return _collected(self._score_rows(source))
 
     def scores(self, opened: Input) -> Result:
         return self.result("scores", self.score_names, opened, self._score_rows)
@@ -301,11 +311,19 @@ class Transformer:
             axes = axes * np.sqrt(projection.explained_variance, dtype=float)[:, None]
         arithmetic = dtype if backend.single_is_faithful and self._has_plain_units and len(self.undone) == 1 else DOUBLE
         scores = partial(_checked, backend, arithmetic, self.missing != "drop", scorer or partial(_cast, backend))
-        step = partial(_rebuilt, backend, dtype, scores, backend.put(axes, arithmetic), self.undone)
+        factors = self.scaling.centring.factors
+        # With the mean as one more axis, whose score is 1, a single product makes the rows.
+        axes = np.vstack(
+            [axes if factors is None else axes * ratio(1, factors), self.scaling.mean],
+            dtype=arithmetic,
+            casting="same_kind",
+        )
+        step = partial(_rebuilt, backend, dtype, arithmetic, scores, backend.put(axes, arithmetic), self.undone[1:])
         sweep = Sweep(
             ROWS,
-            max(2**16 // width, len(axes), 4),
+            max(2**17 // width, 2 * len(axes), 4),
             densifies=True,
+            one_product=len(axes) > 128 and source.shape[0] * width < _ONE_PRODUCT_ENTRIES,
             flops=(2 * len(axes) + 30) * width // max(source.shape[1], 1),
         )
         return Rows(source, sweep, step, width, dtype)
@@ -334,10 +352,18 @@ class Transformer:
         return not self.scaling.scaled or bool(1e-18 < self.scaling.scale.min() <= self.scaling.scale.max() < 1e18)
 
     @cached_property
+    def _needs_remainder(self) -> bool:
+        scaling = self.scaling
+        return bool((np.abs(scaling.mean_remainder) > 1e-14 * scaling.scale * np.sqrt(scaling.column_variance)).any())
+
+    @cached_property
     def _suits_single(self) -> bool:
         variances = self.projection.explained_variance
-        least = variances.min(initial=np.inf, where=variances > 0)
-        large = least > _SINGLE_SHARE * self.scaling.column_variance.sum()
+        axes, squares = self.projection.components, self.scaling.column_variance
+        large = variances.min(initial=np.inf, where=variances > 0) > _SINGLE_SHARE * squares.max()
+        if not large and squares.max() < 1e30:
+            loads = np.einsum("ij,ij,j->i", axes, axes, squares.astype(axes.dtype))
+            large = (variances > _SINGLE_SHARE * loads)[variances > 0].all()
         return (
             bool(large)
             and self._has_plain_units
@@ -383,12 +409,16 @@ def _cast(backend: Backend, block: Block) -> Array:
 def _rebuilt(
     backend: Backend,
     dtype: np.dtype,
+    arithmetic: np.dtype,
     scores: Callable[[Block], Array],
     axes: Array,
     steps: Sequence[Step],
     block: Block,
 ) -> Array:
-    rows = scores(block) @ axes
+    own = scores(block)
+    with_ones = backend.empty((own.shape[0], own.shape[1] + 1), arithmetic)
+    with_ones[:, :-1], with_ones[:, -1] = own, 1
+    rows = with_ones @ axes
     for step in steps:
         rows = step.invert(backend, rows)
     return backend.put(rows, dtype)
@@ -399,6 +429,9 @@ def _checked(
 ) -> Array:
     """A step's result in its final type. A bad cell spoils its row's results, so only those are looked at."""
     result = backend.put(backend.dense(step(block)), dtype)
-    if refuse_nan and not backend.xp.all(backend.xp.isfinite(result[:, :1] if isinstance(step, Scorer) else result)):
+    if (
+        refuse_nan
+        and not backend.xp.isfinite(result[:, :1] if isinstance(step, Scorer) and result.shape[1] > 8 else result).all()
+    ):
         raise OutOfRangeError("The data hold NaN or infinity.")
     return result

@@ -107,9 +107,7 @@ class Blockwise(NamedTuple):
         if self.kernel.task.axis == COLUMNS:
             scores = self.mapped_back(vectors.T, factors, block).T
         else:
-            scores = self.kernel.project(tile, vectors)
-            if centre is not None:
-                scores -= centre if tile.roots is None else tile.roots[:, None] * centre
+            scores = self.kernel.project(tile, vectors, centre)
         return (scores.T @ scores,)
 
     def mapped_back(self, left: Array, factors: Array | None, block: Block) -> Array:

@@ -40,7 +40,7 @@ def class_means(
 
 
 def _sums(backend: Backend, classes: np.ndarray, weights: np.ndarray | None, origin: np.ndarray, block: Block) -> Sums:
-    tile = backend.shifted(block.values, backend.put(origin[block.columns]), DOUBLE)
+    tile = backend.shifted(block.values, backend.put(origin[block.columns]), DOUBLE, writable=weights is not None)
     if weights is not None:
         tile = backend.scaled(tile, backend.put(weights[block.rows]), ROWS)
     present, groups = np.unique(classes[block.rows], return_inverse=True)

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import CACHED_ENTRIES, COLUMNS, DOUBLE, ROWS, Array, Backend, ratio
+from pcakit.kernels.host import CACHED_ENTRIES, COLUMNS, DOUBLE, ROWS, SINGLE, Array, Backend, ratio
 from pcakit.kernels.reference import PROJECT, Kernel, Task, Tile
 from pcakit.kernels.registry import kernel_for
-from pcakit.passes.moments import is_far, storable
+from pcakit.passes.moments import HARMLESS_OFFSET, is_far, storable
 from pcakit.passes.source import Block, Source, Sweep
 
 #: Q as a difference of squared lengths keeps ten digits while it is this share of them.
 _CANCELLING = 1e-5
+#: Scores square nothing, so a squared mean of so many variances costs them only one digit, or two.
+_SCORED_OFFSET = {SINGLE: 100.0, DOUBLE: 1e4}
 
 
 class Centring(NamedTuple):
@@ -25,9 +27,11 @@ class Centring(NamedTuple):
     #: Of the columns of Z.
     variance: np.ndarray | float
 
-    def split(self, backend: Backend, stored: np.dtype) -> tuple[np.ndarray | None, np.ndarray]:
+    def split(
+        self, backend: Backend, stored: np.dtype, variances: float = HARMLESS_OFFSET
+    ) -> tuple[np.ndarray | None, np.ndarray]:
         """A shift to subtract from each block, if any mean is far, and the rest of the mean."""
-        far = is_far(self.mean if self.factors is None else self.mean * self.factors, self.variance)
+        far = is_far(self.mean if self.factors is None else self.mean * self.factors, self.variance, variances)
         if not far.any():
             return None, self.mean + self.remainder
         shift = storable(np, self.mean, stored) * backend.shifted_columns(far)
@@ -39,7 +43,7 @@ class Scorer:
 
     def __init__(self, centring: Centring, axes: np.ndarray, kernel: Kernel, gains: np.ndarray | None = None) -> None:
         backend, dtype = kernel.backend, kernel.dtype
-        shift, offset = centring.split(backend, kernel.task.stored)
+        shift, offset = centring.split(backend, kernel.task.stored, _SCORED_OFFSET[dtype])
         self.kernel, self.shift = kernel, None if shift is None else backend.put(shift)
         self.gains = None if gains is None else backend.put(gains)
         #: p × k, with the factors folded in.
@@ -84,8 +88,7 @@ class Scorer:
         if block.values.shape[1] < vectors.shape[0]:
             shift, vectors = None if shift is None else shift[block.columns], vectors[block.columns]
             bias = self.offset[block.columns] @ vectors
-        scores = self.kernel.project(Tile(block.values, shift), vectors)
-        scores -= bias
+        scores = self.kernel.project(Tile(block.values, shift), vectors, bias)
         if self.gains is not None:
             scores *= self.gains
         return scores

@@ -20,6 +20,9 @@ Result = TypeVar("Result")
 #: Called with what is being done ("reading", "pass 2") and the share of it that is finished.
 Progress = Callable[[str, float], None]
 
+#: Seconds that a typical map spends on an entry.
+_MAP_TIME = 2e-9
+
 
 class Block(NamedTuple):
     """Part of a matrix, and where it lies."""
@@ -184,6 +187,7 @@ class Source(ABC):
         """This source with its blocks changed as they are visited, perhaps to another type or backend."""
         other = copy.copy(self)
         other.maps = (*self.maps, change)
+        other.fetch_time = self.fetch_time + _MAP_TIME * (backend or self.backend).density * self.backend.on_host
         other.backend, other.dtype = backend or self.backend, self.dtype if dtype is None else dtype
         other.shape = self.shape[0], change.image(slice(0, self.shape[1])).stop
         # A margin is read from the stored columns, so it cannot be had once some of those are gone.
@@ -226,13 +230,34 @@ def visit(
         tile = chunk if wider == chunk[1 + axis] else chunk.part(axis, wider)
         # Steps find NaN and infinity from their sums, and say more than NumPy's warning would.
         with np.errstate(all="ignore"):
-            result = step(_mapped(tile, maps, place if axis == COLUMNS else tile.columns) if maps else tile)
+            if maps:
+                tile = _mapped(tile, maps, place) if axis == COLUMNS else _mapped_by_parts(tile, maps)
+            result = step(tile)
         yield result
 
 
 def with_margin(place: slice, axis: int, maps: tuple[BlockMap, ...], bounds: slice) -> slice:
     margin = sum(change.margin for change in maps) if axis == COLUMNS else 0
     return slice(max(place.start - margin, bounds.start), min(place.stop + margin, bounds.stop))
+
+
+def _mapped_by_parts(tile: Block, maps: tuple[BlockMap, ...]) -> Block:
+    """Of whole rows. A map goes through its block several times, so a long one is given in parts that stay in cache."""
+    rows, width = tile.values.shape
+    if type(tile.values) is not np.ndarray or rows * width <= 2 * CACHED_ENTRIES or rows < 64:
+        return _mapped(tile, maps, tile.columns)
+    values = None
+    for part in cuts(rows, min(rows * width // (CACHED_ENTRIES // 2), rows // 32)):
+        place = slice(tile.rows.start + part.start, tile.rows.start + part.stop)
+        found = _mapped(tile.part(ROWS, place), maps, tile.columns)
+        if type(found.values) is not np.ndarray:  # a map made it sparse, or sent it to a device
+            return _mapped(tile, maps, tile.columns)
+        if values is None:
+            values = np.empty((rows, found.values.shape[1]), found.values.dtype)
+        # A map that has nothing to change in a part may leave it in its own, narrower type.
+        values = values.astype(np.promote_types(values.dtype, found.values.dtype), copy=False)
+        values[part] = found.values
+    return Block(values, tile.rows, found.columns)
 
 
 def _mapped(tile: Block, maps: tuple[BlockMap, ...], wanted: slice) -> Block:

@@ -1,6 +1,6 @@
 """Horn's parallel analysis: keep the components that independent columns would rarely give."""
 
-from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 
@@ -79,11 +79,19 @@ class Parallel(Choice):
         if self._drawn is None or self._drawn[0] is not totals:
             squares, (weights, sizes) = totals.squares[totals.squares > 0], _noise_rows(totals, 0)
             order, random = min(sizes.sum(), len(squares)), np.random.default_rng(self._seed)
-            draw = partial(_noise_spectrum, squares, weights, sizes, random)
             if order >= _WISHART_ORDER and len(sizes) == 1 and np.ptp(squares) < 1e-6 * squares[0]:
-                draw = partial(_wishart_spectrum, totals.trace, order, max(sizes[0], len(squares)), random)
-            with lapack.threaded(4 * order):
-                levels = np.percentile([draw() for _ in range(_DRAWS)], _PERCENTILE, axis=0) if order else np.empty(0)
+                # At such orders each eigenvalue is nearly normal, and varies by under 2%, so fewer draws serve.
+                draws = [
+                    _wishart_spectrum(totals.trace, order, max(sizes[0], len(squares)), random)
+                    for _ in range(_DRAWS // 4)
+                ]
+                levels = np.mean(draws, axis=0) + NormalDist().inv_cdf(_PERCENTILE / 100) * np.std(
+                    draws, axis=0, ddof=1
+                )
+            else:
+                with lapack.threaded(4 * order):
+                    draws = [_noise_spectrum(squares, weights, sizes, random) for _ in range(_DRAWS if order else 0)]
+                levels = np.percentile(draws, _PERCENTILE, axis=0) if order else np.empty(0)
             self._drawn = totals, levels
         return self._drawn[1]
 

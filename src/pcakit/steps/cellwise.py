@@ -33,7 +33,6 @@ class Cellwise(Preparation):
 
     def apply(self, backend: Backend, block: Block) -> Array:
         tile = backend.shifted(block.values, None, DOUBLE, writable=True)
-        tile = tile.copy() if backend.sparse and tile is block.values else tile
         cells = self._own(tile.data if backend.sparse else tile, block.columns.start)
         if (cells <= self.least if self.is_open else cells < self.least).any():
             values = self._own(backend.get(backend.dense(tile)), block.columns.start)

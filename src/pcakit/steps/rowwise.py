@@ -97,7 +97,7 @@ class Total(Rowwise):
         return replace(self, target=float(np.median(sums if weights is None else sums[weights > 0])))
 
     def terms(self, backend: Backend, tile: Array) -> tuple[None, Array]:
-        sums = backend.column_sums(tile.T, None)
+        sums = backend.row_sums(tile)
         sums[sums < 0] = 0
         return None, sums / self.target
 

@@ -26,7 +26,7 @@ class KeepColumns(Step):
 
     def apply(self, backend: Backend, block: Block) -> Array:
         here = self.positions[within(self.positions, block.columns)] - block.columns.start
-        return block.values[:, backend.put(here, here.dtype)]
+        return backend.columns_at(block.values, here)
 
     def verify(self, sizes: Mapping[str, int]) -> None:
         require(len(self.positions) and (np.diff(self.positions, append=sizes["p"]) > 0).all(), "kept columns")

@@ -62,7 +62,7 @@ def _products(stored: str, index: str, work: str) -> Any:
         count: int,
         order: int,
         groups: int,
-        gives_scores: int,
+        wanted: int,
         vectors: Pointer,
         centre: Pointer,
         gains: Pointer,
@@ -73,14 +73,14 @@ def _products(stored: str, index: str, work: str) -> Any:
     ) -> None:
         """S = (A·V − centre)·gains and Aᵀ·S, with the arrays of `thin.products`."""
         size = order * width
-        for group in range(groups):
+        for group in range(groups - 1, -1, -1):
             own, offsets = at(vectors, group * size), load(at(centre, group * width), width)
             total, since = simd.zeros(np.float64, width), 0
             for row in range(count):
                 start, stop = np.int64(starts[row]), np.int64(starts[row + 1])
                 values = (scored(data, indices, start, stop, own) - offsets) * gains[row]
-                if gives_scores:
-                    store(at(scores, (row * groups + group) * width), values)
+                if wanted:
+                    store(at(scores, row * wanted + group * width), values)
                     continue
                 total = total + cast(values, np.float64)
                 for entry in range(start, stop):

@@ -64,7 +64,7 @@ def build(stored: str, wide: str, work: str) -> Any:
         count: int,
         order: int,
         groups: int,
-        gives_scores: int,
+        wanted: int,
         row_shift: Pointer,
         column_shift: Pointer,
         vectors: Pointer,
@@ -78,8 +78,9 @@ def build(stored: str, wide: str, work: str) -> Any:
     ) -> None:
         """One of A's strides is 1, and the shifts and gains are padded to a multiple of 16 entries.
 
-        `vectors`, `partial` and `images` are groups × q × width. If it `gives_scores`, `scores` has room for m rows of
-        groups·width, up to a multiple of 16, and the images are not made. `buffer` holds 16 rows of q + 32.
+        `vectors`, `partial` and `images` are groups × q × width. If so many scores of each row are `wanted`, the images
+        are not made, and `scores` has room for m rows, up to a multiple of 16, and one more vector. A row's last vector
+        runs over into the next row, which is why the groups are taken last first. `buffer` holds 16 rows of q + 32.
         """
         by_rows, size = column_stride == 1, order * width
         strip, pace = (rows, rows) if by_rows else (16, column_stride)
@@ -94,7 +95,7 @@ def build(stored: str, wide: str, work: str) -> Any:
                 copy(own, order, column_stride, present, column_shift, at(row_shift, first), buffer, own_stride)
             for row in range(0, present, rows):
                 part, coming = at(buffer, row * own_row_stride), at(own, strip * row_stride)
-                for group in range(groups):
+                for group in range(groups - 1, -1, -1):
                     tile = scored(
                         part,
                         own_row_stride,
@@ -104,20 +105,20 @@ def build(stored: str, wide: str, work: str) -> Any:
                         coming,
                         pace * (row + group == 0),
                     )
-                    place = at(scores, ((first + row) * groups + group) * width if gives_scores else 0)
-                    step, total = groups * width if gives_scores else width, simd.zeros(real, width)
+                    place = at(scores, (first + row) * wanted + group * width if wanted else 0)
+                    step, total = wanted if wanted else width, simd.zeros(real, width)
                     for line, raw in enumerate(tile):
                         values = (raw - load(at(centre, group * width), width)) * gains[first + row + line]
                         values = values if row + line < present else simd.zeros(real, width)
                         store(at(place, line * step), values)
                         total = total + values
-                    if not gives_scores:
+                    if not wanted:
                         store(at(drift, group * width), load(at(drift, group * width), width) + cast(total, np.float64))
                         tile, sums = simd.load_tile(place, width, rows, width), at(partial, group * size)
                         for column in range(order):
                             target, numbers = at(sums, column * width), at(part, column * own_stride)
                             store(target, simd.add_mixture(load(target, width), numbers, own_row_stride, tile))
-            if not gives_scores and ((first + strip) % _SUMMED == 0 or first + strip >= count):
+            if not wanted and ((first + strip) % _SUMMED == 0 or first + strip >= count):
                 simd.move_into(images, partial, groups * size)
 
     return products
