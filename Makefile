@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench bench-peers bench-files bench-large bench-cluster bench-sweep bench-gpu
+.PHONY: demo test lint bench bench-peers bench-everyday bench-analyses bench-files bench-large bench-cluster bench-sweep bench-gpu
 
 demo: .venv/core.installed
 	$(BIN)/pcakit examples/iris.csv --scale --report demo-report.html
@@ -21,7 +21,7 @@ bench: .venv/core.installed
 bench-peers: .venv/bench.installed
 	$(BIN)/python benchmarks/speed.py --peers --chart docs/speed.png
 
-bench-files bench-cluster bench-sweep: bench-%: .venv/bench.installed
+bench-everyday bench-analyses bench-files bench-cluster bench-sweep: bench-%: .venv/bench.installed
 	$(BIN)/python benchmarks/$*.py
 
 bench-large: .venv/bench.installed

@@ -94,7 +94,8 @@ def without_empty_columns(rows: Rows, opened: Input, settings: Settings, census:
     names = [opened.column_name(column) for column in empty[:_NAMED]]
     more = f" and {len(empty) - _NAMED:,} more" * (len(empty) > _NAMED)
     step = KeepColumns(np.delete(np.arange(width), empty)) if rows.pending else EmptyColumns(empty)
-    return rows.after(step, settings, f"With no values, {listing(names)}{more} took no part in the fit.")
+    which = f"{counted(len(empty), 'cell')} of the grid" if opened.dataset.grid else f"{listing(names)}{more}"
+    return rows.after(step, settings, f"With no values, {which} took no part in the fit.")
 
 
 def prepared(start: Rows, opened: Input, settings: Settings, treatment: Treatment) -> Rows:
