@@ -220,8 +220,8 @@ def test_every_fast_path(make, tmp_path, monkeypatch, request):
             )
             if name in ("csr", "csc", "coo"):
                 assert not sparse or (sparse if compiles else blas) in used
-            elif name in GPU_KINDS or "torch" in name:  # what is fastest depends on the device
-                assert used & {blas, "TorchBytes float64"}
+            elif name in GPU_KINDS or "torch" in name:  # a device squares in float64 or in integers
+                assert used & ({blas} if solver == "krylov" else {"Kernel float64", "TorchBytes float64"})
             elif name != "big-endian" or not compiles:
                 assert (compiled if compiles else blas) in used
 

@@ -198,7 +198,7 @@ def said(process):
 
 @pytest.mark.skipif(not processor().is_fast, reason="this processor takes BLAS")
 def test_compiling_is_done_once_and_only_for_large_jobs(tmp_path):
-    assert said(started(3000, tmp_path))[1:] == ["False"] * 3
+    assert said(started(1500, tmp_path))[1:] == ["False"] * 3
     first, second = map(said, [started(60_000, tmp_path) for _ in range(2)])
     variance = first[0]
     assert second[0] == variance

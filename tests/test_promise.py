@@ -221,6 +221,13 @@ def test_axes_mapped_back_from_few_rows(shape):
         assert_keeps_promise(pcakit.fit(data), data)
 
 
+@pytest.mark.parametrize("spread", [0, 1e-4, 1e-3])
+@pytest.mark.parametrize(("columns", "count"), [(200, 10), (200, None), (560, 4)])
+def test_rounded_data_with_many_nearly_equal_variances(columns, count, spread):
+    data = with_spectrum(5000, columns, np.append([4, 3], np.linspace(1, 1 - spread, columns - 2))).astype(np.float32)
+    assert_keeps_promise(pcakit.fit(data, count, solver="covariance"), data)
+
+
 def test_huge_values_raise_no_warning():
     data = decaying(200, 8) * 1e100
     with np.errstate(all="warn", under="ignore"):

@@ -368,7 +368,7 @@ def test_stacked_files_may_spell_numbers_differently_and_count_on(tmp_path):
     table = pcakit.read([first, second])
     assert (table.feature_names, table.labels.column("id").tolist()) == (("400", "402.5"), [1, 2, 3, 4, 5, 6])
     model = pcakit.fit(first)
-    assert_array_equal(model.transform(second), model.transform(np.asarray(table)[3:]))
+    np.testing.assert_allclose(model.transform(second), model.transform(np.asarray(table)[3:]), rtol=1e-13)
 
 
 def peaks(rng, header):

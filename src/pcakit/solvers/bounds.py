@@ -29,9 +29,9 @@ class Errors(NamedTuple):
 
 
 def forming_errors(
-    cross: CrossProduct, diagonal: np.ndarray, values: np.ndarray, vectors: np.ndarray | None = None
+    cross: CrossProduct, diagonal: np.ndarray, values: np.ndarray, count: int, vectors: np.ndarray | None = None
 ) -> Errors:
-    """What the rounding E of a cross-product does to its eigenpairs (λ, v): vᵀEv to λ, and ‖Ev‖ to the residual.
+    """What the rounding E of a cross-product does to its first `count` eigenpairs (λ, v): vᵀEv to λ, and ‖Ev‖ to the residual.
 
     With d the `diagonal` before centring, Eᵢⱼ is about eps·√(dᵢ·dⱼ). If the entries err independently, vᵀEv is about
     eps·L, for the load L = Σ vᵢ²·dᵢ, and ‖Ev‖ about eps·√(L·Σdᵢ). Repeated values make them err alike, for which a
@@ -52,23 +52,34 @@ def forming_errors(
     residuals = eps * (own + _OFFSET * (np.sqrt(trace) * root + np.sqrt(removed) * offsets))
     if cross.noise is not None:
         noise = cross.noise.max() if vectors is None else sizes @ cross.noise
-        of_data = _data_errors(values, noise, cross.noise.sum(), trace)
+        of_data = _data_errors(values, count, len(diagonal), noise, cross.noise.sum(), trace)
         return Errors(of_values + of_data.values, residuals + of_data.residuals)
     return Errors(of_values, residuals)
 
 
-def _data_errors(values: np.ndarray, noise: np.ndarray, all_noise: float, trace: float) -> Errors:
+def _data_errors(
+    values: np.ndarray, count: int, order: int, noise: np.ndarray, all_noise: float, trace: float
+) -> Errors:
     """Of data Z + N, where N has independent entries of mean 0, and the product's diagonal was made without N.
 
     To first order E = ZᵀN + NᵀZ. With s² = Σ vᵢ²·var(Nᵢ), the `noise`, vᵀEv = 2·(Zv)·(Nv) has the standard deviation
-    2·s·√λ, and ‖Ev‖² is about s²·trace + λ·Σ var(Nᵢ). Among m values that are closer than that, E acts as an m × m
-    random symmetric matrix, whose norm is √(2m) times the deviation of its diagonal.
+    δ = 2·s·√λ, and ‖Ev‖² is about s²·trace + λ·Σ var(Nᵢ). Close values also push each other apart, each by δ² / (2·gap).
+    m equal ones spread to a semicircle of radius δ·√(2m), in which each has moved by twice the sum of those pushes.
     """
-    deviations = 2 * np.sqrt(noise) * np.sqrt(np.maximum(values, 0))
-    rising = values[::-1]
-    close = np.searchsorted(rising, values + deviations, "right") - np.searchsorted(rising, values - deviations)
-    residuals = np.hypot(np.sqrt(noise) * np.sqrt(trace), np.sqrt(all_noise) * np.sqrt(np.maximum(values, 0)))
-    return Errors(deviations * np.hypot(_DEVIATIONS, 2 * np.sqrt(close - 1)), 1.5 * residuals + 2 * deviations)
+    unit = values[0] if values[0] > 0 else 1.0
+    values, kept = np.maximum(values, 0) / unit, np.maximum(values[:count], 0) / unit
+    squares = 4 * noise / unit * kept + _TINY
+    pushes = np.empty(count)
+    for start in range(0, count, 64):
+        gaps = kept[start : start + 64, None] - values
+        pushes[start : start + 64] = np.abs((gaps / (gaps * gaps + squares[start : start + 64, None])).sum(axis=1))
+    moved = squares * pushes
+    if len(values) < order:  # at worst, those that were not found equal the last that was
+        hidden = min(order - len(values), max(trace / unit - values.sum(), 0) / (values[-1] + _TINY) + 1)
+        moved += subspace_errors(np.sqrt(2 * hidden * squares), kept - values[-1])
+    deviations = np.sqrt(squares)
+    lengths = np.sqrt(noise / unit * (trace / unit) + all_noise / unit * kept)
+    return Errors(unit * np.hypot(_DEVIATIONS * deviations, 1.3 * moved), unit * 2 * (lengths + deviations))
 
 
 def subspace_errors(residuals: np.ndarray, gaps: np.ndarray) -> np.ndarray:

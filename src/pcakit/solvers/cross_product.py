@@ -113,7 +113,7 @@ def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float, noise: f
             return count and len(values)
         last = values[count - 1]
         worst = (
-            np.max(forming_errors(cross, diagonal, values[count - 1 : count]).residuals) + BACKWARD_ERROR * values[0]
+            np.max(forming_errors(cross, diagonal, values[count - 1 : count], 1).residuals) + BACKWARD_ERROR * values[0]
         )
         if worst < promise.variance * last:
             return count
@@ -126,11 +126,12 @@ def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float, noise: f
         kept = values[:count]
         # The floors of the promise are not used here, which only matters for values that need mending anyway.
         may_do = not count or largest_rounding < promise.variance * kept[-1]
-        forming = forming_errors(cross, diagonal, kept) if may_do else None
+        forming = forming_errors(cross, diagonal, values, count) if may_do else None
         if forming is None or not (forming.residuals + solving.residuals < promise.variance * kept).all():
-            forming = forming_errors(cross, diagonal, kept, backend.get(vectors[:count]))
+            forming = forming_errors(cross, diagonal, values, count, backend.get(vectors[:count]))
             if not _within(promise, kept, Errors(*map(np.add, forming, solving))).all():
-                if _within(promise, kept, forming).all():
+                # With all the values known, the rounding of the data may prove harmless.
+                if _within(promise, kept, forming).all() or (cross.noise is not None and len(values) < len(diagonal)):
                     continue
                 break
         return Solution(operator, axis, values, vectors[:count], forming.residuals + solving.residuals + 0 * kept)
