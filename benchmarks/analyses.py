@@ -38,8 +38,12 @@ def in_fits(seed):
     yield "partial_fit, 20,000 × 768 float32 in batches of 256, k = 50", in_batches, partial(pcakit.fit, stream, 50)
 
 
+def squares_of(kind, data):
+    return kind(50).fit(data).singular_values_ ** 2
+
+
 def scripts(seed):
-    """Titles, each with our way and the usual one. Both give the variances."""
+    """Titles, each with our way and the usual one. Both give their variances, where those should agree."""
     spectra = workloads.make(Workload(100_000, 1000, "float64", 10), seed)
 
     def with_scipy():
@@ -48,6 +52,15 @@ def scripts(seed):
 
     title = "snv,savgol:15:2:1 on 100,000 × 1,000; NumPy, SciPy and scikit-learn"
     yield title, lambda: pcakit.fit(spectra, 10, prepare="snv,savgol:15:2:1").explained_variance, with_scipy
+
+    images = workloads.make(Workload(20_000, 784, "float32", 50), seed)
+    documents = workloads.make(Workload(20_000, 10_000, "float32", 50, density=0.02), seed)
+    for name, data, shape in (
+        ("IncrementalPCA", images, "20,000 × 784"),
+        ("TruncatedSVD", documents, "20,000 × 10,000"),
+    ):
+        kinds = (getattr(library, name) for library in (pcakit, sklearn.decomposition))
+        yield f"{name}(50) on {shape}; scikit-learn's", *(partial(squares_of, kind, data) for kind in kinds)
 
     table = workloads.make(Workload(1000, 20, "float64", 3), seed)
 
@@ -74,12 +87,9 @@ def scripts(seed):
         scanpy.pp.log1p(cells)
         scanpy.pp.highly_variable_genes(cells, n_top_genes=2000)
         scanpy.pp.pca(cells, 50)
-        return cells.uns["pca"]["variance"]
 
     def ours():
-        estimator = pcakit.PCA(50, prepare="total,log1p,top:2000")
-        estimator.fit_transform(counts)  # scanpy gives the scores too
-        return estimator.explained_variance_
+        pcakit.PCA(50, prepare="total,log1p,top:2000").fit_transform(counts)  # scanpy gives the scores too
 
     yield "total,log1p,top:2000 on 50,000 × 20,000 counts, k = 50; scanpy", ours, with_scanpy
 
@@ -100,7 +110,7 @@ def main():
         if any(word in title for word in options.words):
             seconds, found = alternate(dict(enumerate(ways)), 3)
             peaks = (megabytes(peak_allocated(way)) for way in ways)
-            apart = f"{variance_error(*found.values()):.0e}"
+            apart = "" if found[0] is None else f"{variance_error(*found.values()):.0e}"
             row(title, duration(seconds[0]), f"{seconds[1] / seconds[0]:.2f}×", *peaks, apart)
 
 

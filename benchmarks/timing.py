@@ -20,7 +20,7 @@ LEAST_SECONDS = 0.05
 def alternate(contenders, rounds, settle=lambda: None):
     """Each contender's median seconds and last result, after a round that is not timed.
 
-    They take turns, and each round goes the other way, so that a slow spell or a forerunner's freed memory hits all alike.
+    They take turns, and each round goes the other way, so that a slow spell or freed memory affects all alike.
     """
     seconds, results = {name: [] for name in contenders}, {name: work() for name, work in contenders.items()}
     for number in range(rounds):

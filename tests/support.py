@@ -38,7 +38,7 @@ def badly_rounding(kind, rows, columns, rng):
         case "rare ones":
             return (rng.random((rows, columns)) < 0.01) * 0.3 + 5
         case "one-hot":
-            return np.eye(columns)[np.arange(rows) % columns] * 0.1
+            return (np.arange(rows)[:, None] % columns == np.arange(columns)) * 0.1
         case "sorted":
             return rng.standard_normal((rows, columns)) + np.linspace(0, 30, rows)[:, None]
         case "heavy tails":

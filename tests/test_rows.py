@@ -100,3 +100,25 @@ def test_the_model_follows_edits_of_the_estimator(samples, tmp_path):
     pca.model_.save(tmp_path / "m.npz")
     assert_allclose(pca.transform(data), -before)
     assert_allclose(pcakit.load(tmp_path / "m.npz").transform(data), -before)
+
+
+def test_limits_do_not_outlive_an_edit(samples):
+    pca = pcakit.PCA.from_model(pcakit.fit(samples[0], 3, limits=True))
+    assert pca.model_.limits is not None
+    pca.components_ = pca.components_[:1]
+    assert (pca.model_.n_components, pca.model_.limits) == (1, None)
+
+
+@pytest.mark.parametrize("shape", [(300, 6), (20, 200)])
+def test_a_row_that_holds_most_of_the_variance_is_named(shape, rng):
+    data = rng.standard_normal(shape)
+    assert not any("alone" in note for note in pcakit.fit(data, 2).notes)
+    data[12] *= 100
+    assert any(note.startswith("Row 13 alone holds") for note in pcakit.fit(data, 2).notes)
+
+
+def test_a_column_without_values_keeps_its_place(rng):
+    data = rng.standard_normal((30, 4))
+    model = pcakit.fit(holed := np.insert(data, 1, np.nan, axis=1), 2)
+    assert "column 2" in model.notes[0]
+    assert_allclose(model.transform(holed), pcakit.fit(data, 2).transform(data), atol=1e-12)

@@ -1,6 +1,7 @@
 """What the estimators share: taking input as scikit-learn does, and applying the model that they hold."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from numbers import Integral
 from typing import Any, TypeVar, cast
@@ -77,7 +78,9 @@ class Face(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._require_fit()
         model, current = self._model, self._current(np.array)
         names = "components", "explained_variance", "mean", "scale", "whiten"
-        return model if all(np.array_equal(getattr(model, name), getattr(current, name)) for name in names) else current
+        if all(np.array_equal(getattr(model, name), getattr(current, name)) for name in names):
+            return model
+        return replace(current, limits=None)  # they were found for the fit as it was
 
     def onnx_converter(self) -> Callable[..., None]:
         """skl2onnx looks for this and the next, so nothing needs to be registered with it."""

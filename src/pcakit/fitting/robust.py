@@ -158,7 +158,7 @@ def _start(sample: Source, treatment: Treatment, random: np.random.Generator) ->
 
 
 def _deviations(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each line: its deviations from its median, their median size where they are not 0, their share, its median."""
+    """For each line: its deviations, the median size and the share of those that are not 0, and its median."""
     every, present = np.arange(len(lines)), np.count_nonzero(lines == lines, axis=1)
     medians = np.nan_to_num(np.sort(lines, axis=1)[every, np.maximum(present - 1, 0) // 2])
     deviations = lines - medians[:, None]

@@ -12,8 +12,8 @@ from pcakit.kernels.host import DOUBLE, EPS, ROWS, SINGLE, SINGLE_EPS, Array, Ra
 from pcakit.kernels.reference import CROSS, MOMENTS, Cross, FactorsOf, Kernel, Sample, Task, Tile
 
 _DITHER_SIZE = 2**12
-#: The lines that are scaled together. A cell of variance 1 then has the unit √lines / 46,200, and rounding at random has
-#: a variance of at most a quarter of its square.
+#: The lines that are scaled together. A cell of variance 1 then has the unit √lines / 46,200, and rounding at random
+#: has a variance of at most a quarter of its square.
 _ROUNDED_LINES = 512
 _ROUNDING_NOISE = _ROUNDED_LINES / 46_200**2 / 4
 #: With fewer lines at a time, adding up the products costs what 16 bits would save.

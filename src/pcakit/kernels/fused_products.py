@@ -19,6 +19,7 @@ _SCORED_ENTRIES = 2**17
 
 #: The shifts of a block's rows and of its columns.
 _Shifts = tuple[np.ndarray | None, np.ndarray | None]
+_Arrays = tuple[np.ndarray, ...]
 
 
 class _Products(Fused, ABC):
@@ -80,12 +81,7 @@ class _Products(Fused, ABC):
 
     @abstractmethod
     def _call(
-        self,
-        values: Array,
-        shifts: _Shifts,
-        sizes: tuple[int, ...],
-        inputs: tuple[np.ndarray, ...],
-        outputs: tuple[np.ndarray, ...],
+        self, values: Array, shifts: _Shifts, sizes: tuple[int, ...], inputs: _Arrays, outputs: _Arrays
     ) -> None: ...
 
 
@@ -103,14 +99,7 @@ class DenseProducts(_Products):
     def _takes(self, values: Array, shift: Array | None) -> bool:
         return bool(values.size)
 
-    def _call(
-        self,
-        values: Array,
-        shifts: _Shifts,
-        sizes: tuple[int, ...],
-        inputs: tuple[np.ndarray, ...],
-        outputs: tuple[np.ndarray, ...],
-    ) -> None:
+    def _call(self, values: Array, shifts: _Shifts, sizes: tuple[int, ...], inputs: _Arrays, outputs: _Arrays) -> None:
         values = readable(values)
         values = values if 1 in steps_of(values) else values.copy()
         wide, (count, order) = wide_type(values.dtype, self.dtype), values.shape
@@ -143,14 +132,7 @@ class SparseProducts(_Products):
         """A shifted column is nearly full, and is rare."""
         return shift is None and getattr(values, "format", None) == "csr"
 
-    def _call(
-        self,
-        values: Array,
-        shifts: _Shifts,
-        sizes: tuple[int, ...],
-        inputs: tuple[np.ndarray, ...],
-        outputs: tuple[np.ndarray, ...],
-    ) -> None:
+    def _call(self, values: Array, shifts: _Shifts, sizes: tuple[int, ...], inputs: _Arrays, outputs: _Arrays) -> None:
         self._routine(PRODUCTS, values, self.dtype)(*_arrays(values), *sizes, *inputs, *outputs)
 
 

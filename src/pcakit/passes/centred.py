@@ -204,7 +204,7 @@ class Centred:
 
     @cached_property
     def _settled(self) -> Moments:
-        """For later passes. Shifting costs as much as a product with a few vectors, so it is done only if it must be."""
+        """For later passes. Shifting costs as much as a product with a few vectors, so it is done only if needed."""
         far = self._known.shifted_to(False, DOUBLE).far()
         return self._known.shifted_to(bool(far.any()) and self.backend.shifted_columns(far), self.source.dtype)
 

@@ -130,7 +130,7 @@ class Residuals:
         return scores, rows
 
     def lengths(self, values: Array, exact: bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """The m × k scores, and Q, or 0 unless `exact`. Residuals are formed only for the rows whose Q would otherwise cancel."""
+        """The m × k scores, and Q, or 0 unless `exact`. Residuals are formed only where Q would otherwise cancel."""
         backend, tile = self.backend, self._tile(values)
         squares, products = backend.get(backend.row_squares(tile)), backend.get(tile @ self._vectors) - self._bias
         scores = products[:, :-1]

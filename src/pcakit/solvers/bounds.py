@@ -31,7 +31,7 @@ class Errors(NamedTuple):
 def forming_errors(
     cross: CrossProduct, diagonal: np.ndarray, values: np.ndarray, count: int, vectors: np.ndarray | None = None
 ) -> Errors:
-    """What the rounding E of a cross-product does to its first `count` eigenpairs (λ, v): vᵀEv to λ, and ‖Ev‖ to the residual.
+    """What the rounding E of a cross-product does to `count` eigenpairs (λ, v): vᵀEv to λ, and ‖Ev‖ to the residual.
 
     With d the `diagonal` before centring, Eᵢⱼ is about eps·√(dᵢ·dⱼ). If the entries err independently, vᵀEv is about
     eps·L, for the load L = Σ vᵢ²·dᵢ, and ‖Ev‖ about eps·√(L·Σdᵢ). Repeated values make them err alike, for which a
@@ -63,7 +63,7 @@ def _data_errors(
     """Of data Z + N, where N has independent entries of mean 0, and the product's diagonal was made without N.
 
     To first order E = ZᵀN + NᵀZ. With s² = Σ vᵢ²·var(Nᵢ), the `noise`, vᵀEv = 2·(Zv)·(Nv) has the standard deviation
-    δ = 2·s·√λ, and ‖Ev‖² is about s²·trace + λ·Σ var(Nᵢ). Close values also push each other apart, each by δ² / (2·gap).
+    δ = 2·s·√λ, and ‖Ev‖² is about s²·trace + λ·Σ var(Nᵢ). Close values also push each other apart, by δ² / (2·gap).
     m equal ones spread to a semicircle of radius δ·√(2m), in which each has moved by twice the sum of those pushes.
     """
     unit = values[0] if values[0] > 0 else 1.0
@@ -91,7 +91,7 @@ def subspace_errors(residuals: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 
 def diagonal_errors(nearly_diagonal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Its diagonal, and how far each entry may be from an eigenvalue: twice what its pairs with the others add up to."""
+    """Its diagonal, and how far each entry may be from an eigenvalue: twice the sum over its pairs with others."""
     diagonal, sizes = nearly_diagonal.diagonal(), np.abs(nearly_diagonal)
     sizes.flat[:: len(sizes) + 1] = 0
     return diagonal, 2 * subspace_errors(sizes, np.abs(diagonal - diagonal[:, None])).sum(axis=1)

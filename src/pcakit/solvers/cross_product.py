@@ -125,17 +125,18 @@ def _attempt(goal: Goal, axis: int, precision: np.dtype, offset: float, noise: f
         count = min(goal.needed(values), len(values))
         kept = values[:count]
         # The floors of the promise are not used here, which only matters for values that need mending anyway.
-        may_do = not count or largest_rounding < promise.variance * kept[-1]
-        forming = forming_errors(cross, diagonal, values, count) if may_do else None
-        if forming is None or not (forming.residuals + solving.residuals < promise.variance * kept).all():
-            forming = forming_errors(cross, diagonal, values, count, backend.get(vectors[:count]))
-            if not _within(promise, kept, Errors(*map(np.add, forming, solving))).all():
-                # With all the values known, the rounding of the data may prove harmless.
-                if _within(promise, kept, forming).all() or (cross.noise is not None and len(values) < len(diagonal)):
-                    continue
-                break
-        return Solution(operator, axis, values, vectors[:count], forming.residuals + solving.residuals + 0 * kept)
-    found = Solution(operator, axis, values, vectors, forming.residuals + solving.residuals)
+        if not count or largest_rounding < promise.variance * kept[-1]:
+            residuals = forming_errors(cross, diagonal, values, count).residuals + solving.residuals + 0 * kept
+            if (residuals < promise.variance * kept).all():
+                return Solution(operator, axis, values, vectors[:count], residuals)
+        forming = forming_errors(cross, diagonal, values, count, backend.get(vectors[:count]))
+        errors = Errors(*map(np.add, forming, solving))
+        if _within(promise, kept, errors).all():
+            return Solution(operator, axis, values, vectors[:count], errors.residuals)
+        # A more careful solution can help if the product is sound, or if its rounding is judged from too few values.
+        if not (_within(promise, kept, forming).all() or (cross.noise is not None and len(values) < len(diagonal))):
+            break
+    found = Solution(operator, axis, values, vectors, errors.residuals)
     return _mended(goal, cross, found, forming, solving)
 
 

@@ -39,7 +39,8 @@ class Cellwise(Preparation):
             row, column = divmod(
                 int((values <= self.least if self.is_open else values < self.least).argmax()), values.shape[1]
             )
-            problem = f"is {values[row, column]:g}, and {self} needs values {'above' if self.is_open else 'from'} {self.least:g}"
+            domain = f"{'above' if self.is_open else 'from'} {self.least:g}"
+            problem = f"is {values[row, column]:g}, and {self} needs values {domain}"
             raise StepFault.within(block, row, column, f"{problem}. {self.remedy}")
         getattr(backend.xp, self.name)(cells, out=cells)
         if self.base != math.e:

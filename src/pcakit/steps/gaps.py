@@ -35,7 +35,7 @@ class FillGaps(Step):
     """Gives each gap its expected value, given the other cells of its row, under probabilistic PCA.
 
     With z = (x − mean)·factors, noise of variance σ², and A the axes times √(1 − σ²/λ), the inverse covariance is
-    (I − AᵀA) / σ². So for a row with gaps at m, and z = 0 there, the expected values are Aₘᵀ·u, where the row's latent u
+    (I − AᵀA) / σ². So for a row with gaps at m, and z = 0 there, the expected values are Aₘᵀ·u, where the latent u
     solves (I − Aₘ·Aₘᵀ)·u = A·z. That is also the fixed point of regularised iterative PCA. With no axes it is the mean.
     """
 

@@ -115,7 +115,7 @@ def build(mode: str, stored: str, wide: str, work: str, width: int, dither_size:
         """Of A − shift or, if it `adjusts`, of (A − shift − by_line[:, 0])·by_line[:, 1]; `length` lines at a time.
 
         With P the cells up to a whole panel: `moments` is 3 × P, for the sums, the sums of squares and the largest
-        squared unit; `product` is P × P; `scratch` is 3 × P; `buffer` holds a panel and a line, and `packed` all panels.
+        squared unit; `product` is P × P; `scratch` is 3 × P; `buffer` holds a panel and a line; `packed` holds all.
         """
         padded, size = (cells + width - 1) // width * width, (length // 2 if is_integer else length) * width
         sums, squares, units = scratch, at(scratch, padded), at(scratch, 2 * padded)
