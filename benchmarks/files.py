@@ -117,16 +117,9 @@ def large(folder):
         np.save(path, traces[:rows])
         streamed(f"{rows:,} × 1,000 int8 .npy", path, traces[:rows], folder)
 
-    def incremental():
-        estimator, mapped = sklearn.decomposition.IncrementalPCA(20), np.load(path, mmap_mode="r")
-        for start in range(0, len(mapped), 5000):  # its own default batch, without converting the whole file
-            estimator.partial_fit(mapped[start : start + 5000])
-        return estimator.explained_variance_
-
     fits = {
         "from the file": lambda: pcakit.fit(path, 20, memory=BUDGET).explained_variance,
         "in memory": lambda: pcakit.fit(traces, 20).explained_variance,
-        "IncrementalPCA": incremental,
     }
     seconds, variances = alternate(fits, 1)
     header("The fit alone, on the 2 GB int8 file", "fit", "time", "over the first", "against the fit in memory")

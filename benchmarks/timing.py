@@ -12,9 +12,11 @@ import psutil
 import threadpoolctl
 
 #: BLAS threads spin for a while after their work, which would slow whoever is timed next.
-PAUSE = 0.15
+PAUSE = 0.12
 #: Quicker work is repeated until it has taken this long.
 LEAST_SECONDS = 0.05
+#: Slower work is timed only once.
+SLOW_SECONDS = 4
 
 
 def alternate(contenders, rounds, settle=lambda: None):
@@ -22,17 +24,21 @@ def alternate(contenders, rounds, settle=lambda: None):
 
     They take turns, and each round goes the other way, so that a slow spell or freed memory affects all alike.
     """
-    seconds, results = {name: [] for name in contenders}, {name: work() for name, work in contenders.items()}
-    for number in range(rounds):
-        for name, work in list(contenders.items())[:: (-1) ** number]:
-            time.sleep(PAUSE)
+    seconds, results, slow = {name: [] for name in contenders}, {}, set()
+    for number in range(-1, rounds):
+        for name, work in list(contenders.items())[:: (-1) ** (number + 1)]:
+            if name in slow:
+                continue
+            time.sleep(PAUSE * (number >= 0))
             settle()
             start, repeats = time.perf_counter(), 0
-            while not repeats or time.perf_counter() - start < LEAST_SECONDS:
+            while not repeats or (number >= 0 and time.perf_counter() - start < LEAST_SECONDS):
                 results[name] = work()
                 settle()
                 repeats += 1
-            seconds[name].append((time.perf_counter() - start) / repeats)
+            if number >= 0:
+                seconds[name].append((time.perf_counter() - start) / repeats)
+                slow |= {name} if seconds[name][-1] > SLOW_SECONDS else set()
     return {name: statistics.median(times) for name, times in seconds.items()}, results
 
 
