@@ -228,6 +228,13 @@ def test_rounded_data_with_many_nearly_equal_variances(columns, count, spread):
     assert_keeps_promise(pcakit.fit(data, count, solver="covariance"), data)
 
 
+@pytest.mark.parametrize("kind", ["two levels", "rare ones", "one-hot"])
+@pytest.mark.parametrize(("shape", "scale"), [((400_000, 4), True), ((108_254, 9), False)])
+def test_long_float64_sums_of_repeated_values(kind, shape, scale, rng):
+    data = badly_rounding(kind, *shape, rng)
+    assert_keeps_promise(pcakit.fit(data, 2, scale=scale), data, scale=scale)
+
+
 def test_huge_values_raise_no_warning():
     data = decaying(200, 8) * 1e100
     with np.errstate(all="warn", under="ignore"):

@@ -6,6 +6,7 @@ import json
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -189,3 +190,19 @@ def test_checking_many_rows_as_json_keeps_the_budget(tmp_path, rng):
     with (tmp_path / "out.json").open("w") as out, contextlib.redirect_stdout(out):
         assert peak_allocated(lambda: main(arguments)) < 20e6
     assert len(json.loads((tmp_path / "out.json").read_text())["q"]) == 100_000
+
+
+@pytest.mark.parametrize("kind", ["strided", "sparse with a full column", "sparse by columns"])
+def test_blocks_that_a_compiled_routine_cannot_read_in_place_keep_the_budget(kind, rng):
+    data, weights = rng.random((20_000, 400)) * np.linspace(1, 0.1, 400) ** 8, None
+    if kind == "strided":
+        data = np.repeat(data, 2, axis=1)[:, ::2]
+    else:
+        data[rng.random(data.shape) < 0.6] = 0
+        data[:, 0] += 1e3 * (kind == "sparse with a full column")
+        data, weights = scipy.sparse.csr_array(data), rng.random(20_000)
+        if kind == "sparse by columns":
+            data, weights = data.T, weights[:400]
+    fit = partial(pcakit.fit, data, 2, solver="krylov", weights=weights, tol=1e-2, memory="20MB")
+    fit()  # which may compile
+    assert peak_allocated(fit) < 20e6

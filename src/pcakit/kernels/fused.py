@@ -17,6 +17,9 @@ _BLOCK_ENTRIES = 2**26
 class Fused(Kernel):
     """It reads a block where it lies, and makes no copy of it."""
 
+    #: A routine adds up its block in order, and a sum of repeated values drifts in proportion to its length.
+    longest = 2**20
+
     @staticmethod
     def pays(task: Task, seconds: float) -> bool:
         """Whether a job gains enough, at so many seconds for each stored entry, and this machine can run it."""
@@ -43,7 +46,7 @@ class Fused(Kernel):
             return super().length
         # A block of columns is read more than once, so it is kept nearer to the size of the cache.
         entries = _BLOCK_ENTRIES if task.axis == ROWS or task.backend.sparse else max(2**22, 8 * task.order**2)
-        return int(min(entries, _BLOCK_ENTRIES) / max(task.order * task.backend.density, 1)) + 1
+        return min(int(min(entries, _BLOCK_ENTRIES) / max(task.order * task.backend.density, 1)) + 1, self.longest)
 
 
 def type_name(dtype: np.dtype) -> str:

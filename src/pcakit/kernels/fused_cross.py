@@ -27,7 +27,7 @@ _MOST_CELLS = 1000
 class FusedCross(Fused):
     """Of floats. It gains most where there are too few cells for BLAS to reach its rate."""
 
-    mode, lines = "plain", 256
+    mode, lines, longest = "plain", 256, 2**14
 
     @classmethod
     def offered(cls, task: Task, sample: Sample) -> Self | None:
@@ -99,7 +99,7 @@ class FusedCross(Fused):
 class WholeCross(FusedCross):
     """Exact, for whole numbers within a few thousand of their mean, however they are stored."""
 
-    mode = "whole"
+    mode, longest = "whole", Fused.longest
 
     def __init__(self, task: Task, lines: int) -> None:
         super().__init__(task)
@@ -129,7 +129,7 @@ class WholeCross(FusedCross):
 class RoundedCross(FusedCross):
     """It perturbs the data and not their squares, so small variances keep most of their digits. It tells how much."""
 
-    mode, lines = "rounded", _ROUNDED_LINES
+    mode, lines, longest = "rounded", _ROUNDED_LINES, Fused.longest
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

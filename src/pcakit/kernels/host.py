@@ -21,9 +21,8 @@ ROWS, COLUMNS = 0, 1
 #: A tile of this many entries stays in a core's own cache.
 CACHED_ENTRIES = 2**17
 
-#: A float32 sum of repeated values drifts in proportion to its length, so longer sums continue in float64.
-_SINGLE_SUM_ROWS = 256
-_SINGLE_ONES = np.ones(_SINGLE_SUM_ROWS, SINGLE)
+#: A sum of repeated values drifts in proportion to its length, so longer sums are made in parts.
+_SUM_ROWS = 256
 
 
 def long_axis(shape: tuple[int, int]) -> int:
@@ -142,11 +141,13 @@ class Backend:
 
     def column_sums(self, tile: Array, roots: Array | None) -> Array:
         """Sums in float64, of rows multiplied by `roots`."""
-        if tile.dtype == DOUBLE:
+        if tile.dtype == DOUBLE and len(tile) <= 4 * _SUM_ROWS:
             return _product(np.ones(len(tile)) if roots is None else roots, tile)
         slabs, rest = _slabs(tile)
         if roots is None:
-            return (_SINGLE_ONES @ slabs).sum(axis=0, dtype=DOUBLE) + _SINGLE_ONES[: len(rest)] @ rest
+            return ((ones := np.ones(_SUM_ROWS, tile.dtype)) @ slabs).sum(axis=0, dtype=DOUBLE) + ones[
+                : len(rest)
+            ] @ rest
         slabs_roots, rest_roots = _slabs(roots[:, None])
         return (slabs_roots.mT @ slabs).sum(axis=(0, 1), dtype=DOUBLE) + rest_roots[:, 0] @ rest
 
@@ -232,7 +233,7 @@ def _subtract(rows: Array, vector: Array, out: Array) -> Array:
     if rows.ndim < 2 or not 0 < rows.shape[1] < 64 or len(rows) < 1024 or not rows.flags.c_contiguous:
         return np.subtract(rows, vector, out=out, dtype=vector.dtype)
     (slabs, rest), (out_slabs, out_rest) = _slabs(rows), _slabs(out)
-    flat, repeated = (len(slabs), -1), vector[None].repeat(_SINGLE_SUM_ROWS, 0).reshape(-1)
+    flat, repeated = (len(slabs), -1), vector[None].repeat(_SUM_ROWS, 0).reshape(-1)
     np.subtract(slabs.reshape(flat), repeated, out=out_slabs.reshape(flat), dtype=vector.dtype)
     np.subtract(rest, vector, out=out_rest, dtype=vector.dtype)
     return out
@@ -245,9 +246,9 @@ def _product(left: Array, tile: Array) -> Array:
 
 def _slabs(tile: Array) -> tuple[Array, Array]:
     """Its rows as a stack of slabs, without a copy, and those that are left over."""
-    count = len(tile) // _SINGLE_SUM_ROWS
-    end = count * _SINGLE_SUM_ROWS
-    return tile[:end].reshape(count, _SINGLE_SUM_ROWS, tile.shape[1]), tile[end:]
+    count = len(tile) // _SUM_ROWS
+    end = count * _SUM_ROWS
+    return tile[:end].reshape(count, _SUM_ROWS, tile.shape[1]), tile[end:]
 
 
 HOST = Backend()

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pcakit.kernels.host import COLUMNS, ROWS, Array, ratio
-from pcakit.kernels.reference import FactorsOf, Kernel, Tile
+from pcakit.kernels.reference import MOMENTS, FactorsOf, Kernel, Tile
 from pcakit.passes.moments import OutOfRangeError, centred_squares, shift_from
-from pcakit.passes.source import Block
+from pcakit.passes.source import Block, Sweep
 
 #: A block of columns takes its shift from at least this many rows, and at least this share of them.
 _SHIFT_ROWS, _SHIFT_SHARE = 32, 1 / 16
@@ -68,6 +68,12 @@ class Blockwise(NamedTuple):
     multipliers: Array | None
     #: Whether each block of columns chooses its own shift.
     finds_shift: bool
+
+    def adapted(self, sweep: Sweep) -> Sweep:
+        """A sparse block that is shifted, or measured under weights, is copied whichever kernel takes it."""
+        is_weighed = self.roots is not None and self.kernel.task.step == MOMENTS
+        is_copied = self.kernel.backend.sparse and (self.shift is not None or is_weighed)
+        return sweep._replace(in_place=False) if is_copied else sweep
 
     def moments(self, block: Block) -> Part:
         tile = self.tile(block)

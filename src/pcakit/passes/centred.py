@@ -154,10 +154,8 @@ class Centred:
     def product(self, axis: int, vectors: Array, precision: np.dtype) -> Array:
         count, precision = vectors.shape[0], precision if self._known.fits_single else DOUBLE
         kernel = self._kernel(PRODUCTS, axis, precision, count)
-        blocks, sweep = (
-            self._later_pass(kernel),
-            Sweep(axis, kernel.length, 8 * kernel.task.order * count, flops=4 * count, in_place=kernel.in_place),
-        )
+        blocks, size = self._later_pass(kernel), 8 * kernel.task.order * count
+        sweep = blocks.adapted(Sweep(axis, kernel.length, size, flops=4 * count, in_place=kernel.in_place))
         operand, centre, factors = self._operands(axis, vectors, kernel.dtype)
         if axis == COLUMNS:
             (images,) = self.source.fold(sweep, partial(blocks.column_products, operand, factors), blocks.add)
@@ -283,7 +281,7 @@ class Centred:
                     shift = shift if is_far(shift, ((self.rows - shift) ** 2).mean(axis=0), offset).any() else None
         while True:
             blocks = self._blockwise(kernel, shift, guesses and shift is None and sweep.axis == COLUMNS)
-            part = self.source.fold(sweep, partial(step, blocks), partial(merge, blocks))
+            part = self.source.fold(blocks.adapted(sweep), partial(step, blocks), partial(merge, blocks))
             used, sums, squares = (_on_host(backend.get, pieces) for pieces in zip(*part.measured, strict=True))
             used = np.zeros(len(sums)) if used is None else used
             moments = Moments.of(used, sums, squares, self.weights.rows, kernel.precision, bool(treatment.scale))

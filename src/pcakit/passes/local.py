@@ -139,6 +139,9 @@ class LocalSource(Source):
             length = max(1, int(budget.cap(_DEVICE_CHUNK_ENTRIES * 8, 0.1) / line_bytes))
             return 1, sweep._replace(length=length), cuts(size, -(-size // length))
 
+        values = getattr(self.matrix, "values", None)
+        if isinstance(values, np.ndarray) and values.itemsize not in values.strides:  # such blocks are copied first
+            sweep = sweep._replace(in_place=False)
         sparse_entries = min(_CHUNK_ENTRIES, max(_SPARSE_ENTRIES, sweep.result_bytes))
         length = int(sparse_entries / stored) if stays_sparse and not sweep.in_place else sweep.length
         length, line_bytes = min(length, -(-size // threads.cores())), 0 if sweep.in_place else line_bytes

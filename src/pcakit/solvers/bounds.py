@@ -75,7 +75,7 @@ def _data_errors(
         pushes[start : start + 64] = np.abs((gaps / (gaps * gaps + squares[start : start + 64, None])).sum(axis=1))
     moved = squares * pushes
     if len(values) < order:  # at worst, those that were not found equal the last that was
-        hidden = min(order - len(values), max(trace / unit - values.sum(), 0) / (values[-1] + _TINY) + 1)
+        hidden = min(order - len(values), max(trace / unit - values.sum(), 0) / (values[-1] + EPS) + 1)
         moved += subspace_errors(np.sqrt(2 * hidden * squares), kept - values[-1])
     deviations = np.sqrt(squares)
     lengths = np.sqrt(noise / unit * (trace / unit) + all_noise / unit * kept)
