@@ -224,3 +224,8 @@ def test_choose_ends_with_one_count(run):
 def test_ordinary_numbers_keep_four_digits_without_an_exponent(value):
     assert "e" not in (text := four_digits(value))
     assert float(text.replace(",", "")) == pytest.approx(value, rel=5.1e-4)
+
+
+def test_too_few_column_weights_are_told_that_levels_count():
+    with pytest.raises(ValueError, match=r"each level of a category as a column.* 7 columns"):
+        pcakit.fit(IRIS, 2, categories=True, column_weights=[1, 2, 1, 1])

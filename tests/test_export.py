@@ -132,3 +132,23 @@ def test_skl2onnx_converts_a_pipeline_with_edited_components():
     pipeline = make_pipeline(pcakit.PCA(3, scale=True), LinearRegression()).fit(data, data[:, 0])
     pipeline[0].components_[1] *= -1
     assert_allclose(run_graph(skl2onnx.to_onnx(pipeline, data[:1]), data).ravel(), pipeline.predict(data), atol=1e-4)
+
+
+def test_the_density_of_an_estimator_undoes_column_weights():
+    data = np.random.default_rng(0).normal(size=(50, 4))
+    plain = pcakit.PCA().fit(data)
+    weighted = pcakit.PCA.from_model(pcakit.fit(data, column_weights=[1, 2, 3, 4]))
+    assert_allclose(weighted.get_covariance(), np.cov(data.T))
+    assert_allclose(weighted.get_precision(), np.linalg.inv(np.cov(data.T)))
+    assert_allclose(weighted.score_samples(data), plain.score_samples(data))
+
+
+def test_a_trimmed_estimator_has_a_covariance_and_its_inverse():
+    pca = pcakit.PCA(3).fit(np.random.default_rng(0).normal(size=(50, 5)))
+    pca.components_ = pca.components_[:2]
+    assert_allclose(pca.get_covariance() @ pca.get_precision(), np.eye(5), atol=1e-12)
+
+
+def test_partial_fit_refuses_cross_validation_at_the_first_batch():
+    with pytest.raises(ValueError, match="cannot cross-validate"):
+        pcakit.PCA("cv").partial_fit(np.eye(5))

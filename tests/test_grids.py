@@ -232,3 +232,13 @@ def test_cells_weighted_by_their_latitude():
     wanted = pcakit.fit(FIELD.values.reshape(14, 20), 2, column_weights=by_cell).components
     for spelling in (weights[::-1], by_cell.reshape(4, 5)):
         assert_allclose(pcakit.fit(FIELD, 2, column_weights=spelling).components, wanted, atol=1e-12)
+
+
+def test_a_fit_of_some_rows_remembers_how_the_data_were_laid_out(tmp_path):
+    cube = np.random.default_rng(0).normal(size=(9, 4, 5))
+    model = pcakit.analyse(cube, 2, flatten="cube", supplementary_rows="1-3").model
+    assert model.reconstruct(cube).shape == cube.shape
+    field = xr.DataArray(cube, dims=("time", "lat", "lon"))
+    assert pcakit.analyse(field, 2, supplementary_rows="1-3").model.maps.dims == ("component", "lat", "lon")
+    np.save(path := tmp_path / "cube.npy", cube)
+    assert pcakit.fit(path, 2, flatten="cube", rows="1-20").reconstruct(path).shape == cube.shape

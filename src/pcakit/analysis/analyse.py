@@ -107,6 +107,8 @@ def analyse(data: Data, n_components: int | float | str | None = None, **options
 
     spared = [*terms(options.get("labels")), *_supplementary_names(own)]
     fitting = Fitting(active, settings, weights, classes, spared)
+    if others is not None:  # a part of the rows no longer shows that they came as a DataArray
+        fitting.columns = replace(fitting.columns, layout=opened.dataset.layout(opened.adapter.is_labelled))
     model, _, validation = fitting.guarded(fitting.fitted)
     most = None if isinstance(own.cross_validate, bool) else own.cross_validate
     validate = (lambda: validation) if validation and not most else partial(_validated, fitting, most)

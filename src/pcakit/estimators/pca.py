@@ -132,9 +132,10 @@ class PCA(Principal, sklearn.decomposition.PCA):
         transformer = replace(model.transformer, projection=Projection(False, model.components, variances))
         t2, q, _ = transformer.distances(self._open(X, reset=False))
         left = model.n_features - model.n_components
-        if not variances.all() or (left and not noise):
+        units = self._units()
+        if not (variances.all() and units.all()) or (left and not noise):
             return np.full(len(q), -np.inf)  # a singular covariance has no density
-        log_determinant = np.log(variances).sum() + left * np.log(noise or 1) + 2 * np.log(model.scale).sum()
+        log_determinant = np.log(variances).sum() + left * np.log(noise or 1) + 2 * np.log(units).sum()
         return -0.5 * (t2 + (q / noise if left else 0) + log_determinant + model.n_features * np.log(2 * np.pi))
 
     def score(self, X: Data, y: Any = None) -> float:

@@ -15,6 +15,7 @@ from pcakit.fitting.settings import Settings
 from pcakit.inputs.adapter import Data
 from pcakit.inputs.faults import locating_bad_cells
 from pcakit.inputs.per_row import row_weights
+from pcakit.kernels.host import ratio
 from pcakit.model.model import Model
 from pcakit.model.parts import Columns, Projection, Run, Summary
 from pcakit.steps.scaling import Scaling
@@ -58,6 +59,8 @@ class Principal(Face):
         settings = self._settings()
         if settings.missing != "error":
             raise OptionError("partial_fit sees each row once, so it cannot treat gaps. Use fit, or missing='error'.")
+        if self.n_components == "cv":
+            raise OptionError("partial_fit sees each row once, so it cannot cross-validate. Use fit, or another rule.")
         if learning := [str(step) for step in settings.steps if step.learns] + ["range scaling"] * (
             settings.scale == "range"
         ):
@@ -85,13 +88,19 @@ class Principal(Face):
 
     def get_covariance(self) -> np.ndarray:
         """The covariance of probabilistic PCA, in the data's units."""
-        covariance = self._spectral(self.explained_variance_, self.noise_variance_)
-        return (covariance * self.scale_ * self.scale_[:, None]).astype(self.components_.dtype)
+        covariance, units = self._spectral(self.explained_variance_, self.noise_variance_), self._units()
+        return (covariance * units * units[:, None]).astype(self.components_.dtype)
 
     def get_precision(self) -> np.ndarray:
         """The inverse of `get_covariance`; where that is singular, its inverse on the components with variance."""
         precision = self._spectral(self.explained_variance_, self.noise_variance_, inverted=True)
-        return (precision / self.scale_ / self.scale_[:, None]).astype(self.components_.dtype)
+        factors = ratio(1, self._units())
+        return (precision * factors * factors[:, None]).astype(self.components_.dtype)
+
+    def _units(self) -> np.ndarray:
+        """What takes each analysed column back to the data's units; 0 for a column of weight 0."""
+        weights = self._model.column_weights
+        return self.scale_ if weights is None else ratio(self.scale_, np.sqrt(weights))
 
     def __getattr__(self, name: str) -> Any:
         if name == "model_":
@@ -168,7 +177,8 @@ class Principal(Face):
 
     def _spectral(self, variances: np.ndarray, noise: float, inverted: bool = False) -> np.ndarray:
         """The matrix that has `variances` along the components and `noise` across them, or its pseudo-inverse."""
-        axes, values = self._current().components.astype(float), np.append(np.maximum(variances, noise), noise)
+        axes = self._current().components.astype(float)
+        values = np.append(np.maximum(variances[: len(axes)], noise), noise)
         if inverted:
             values = np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
         return (axes.T * (values[:-1] - values[-1])) @ axes + values[-1] * np.eye(axes.shape[1])

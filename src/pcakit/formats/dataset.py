@@ -119,6 +119,8 @@ class Dataset:
     #: The axes that the columns lie on, and those of the rows, where an array was flattened or has named axes.
     grid: Grid = ()
     row_grid: Grid = ()
+    #: Whether the rows are some of the pixels of a cube, and so lie on no grid.
+    is_part_of_cube: bool = False
     #: Whether each column is analysed unless the user chooses, and the note that says so.
     usual_columns: tuple[np.ndarray, str] | None = None
     #: Where files were stacked: each one's name within their common folder, and how many rows it has.
@@ -147,12 +149,16 @@ class Dataset:
         """The height and width of a row, where rows are flattened images."""
         return shape_of(self.grid) if len(self.grid) > 1 else None
 
+    @property
+    def is_of_pixels(self) -> bool:
+        return self.is_part_of_cube or len(self.row_grid) > 1
+
     def layout(self, is_labelled: bool) -> Layout | None:
         """None for a plain matrix."""
         is_layer = self.is_single_cell and "/" in (self.variable or "")
         if not (self.grid or self.row_grid or is_layer):
             return None
-        flatten = "images" if len(self.grid) > 1 else "cube" if len(self.row_grid) > 1 else None
+        flatten = "images" if len(self.grid) > 1 else "cube" if self.is_of_pixels else None
         is_field = any(axis.name for axis in self.grid)
         return Layout(self.grid, flatten, self.variable if is_layer or is_field else None, is_labelled)
 

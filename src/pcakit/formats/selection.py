@@ -150,6 +150,7 @@ def only_rows(dataset: Dataset, kept: np.ndarray) -> Dataset:
         matrix=Selected(dataset.matrix, 0, kept),
         labels=dataset.labels.taken(kept),
         row_grid=(),
+        is_part_of_cube=dataset.is_of_pixels,
         row_numbers=kept + 1 if dataset.row_numbers is None else dataset.row_numbers[kept],
         notes=(*dataset.notes, f"{len(kept):,} of its {dataset.shape[0]:,} rows were chosen."),
     )

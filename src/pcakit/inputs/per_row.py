@@ -135,6 +135,8 @@ def row_weights(weights: Data, opened: Input) -> np.ndarray | None:
 
 def weights_of_columns(weights: Data, opened: Input) -> np.ndarray:
     what, names, grid = "The column weights", opened.dataset.feature_names, opened.dataset.grid
+    if opened.source.shape[1] > opened.dataset.shape[1]:
+        what += ", which count each level of a category as a column,"
     if grid and hasattr(weights, "coords"):  # such as the cosine of the latitude
         from pcakit.inputs.labelled import data_array, spread
 
