@@ -176,7 +176,7 @@ def _complete(
     count: int,
     origin: Origin | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Axes, scores, sums of squares under MATLAB's unnormalised weights, and the mean. `origin` is what X was centred by."""
+    """Axes, scores, sums of squares under unnormalised weights, and the mean. X was centred by `origin`."""
     positive = len(X) if weights is None else int(np.count_nonzero(weights))
     settings, opened = Settings(min(count, positive, X.shape[1])), open_input(X, Job())
     with opened.source.turn(), locating_bad_cells(opened):
