@@ -111,6 +111,14 @@ def parts_of(model):
     return model.columns, *model.steps, model.scaling, model.projection, model.summary, model.limits
 
 
+def test_format_version_2_still_opens():
+    model = pcakit.load(FIXTURES / "model-v2.npz")
+    assert (model.prepare, model.missing, model.left_out.tolist()) == (("log1p", "msc", "top:3"), "impute", [20])
+    assert model.feature_names == ("Sepal.Width", "Petal.Length", "Petal.Width")
+    assert model.transform([[5.1, 3.5, np.nan, 0.2]]).item() == pytest.approx(0.851385082)
+    assert model.limits.q(0.95) == pytest.approx(0.0530383238)
+
+
 def test_format_version_1_still_opens():
     model = pcakit.load(FIXTURES / "model-v1.npz")
     assert (model.feature_names, model.whiten, model.weighted) == (("x1", "x2", "x3", "x4"), True, True)

@@ -276,3 +276,11 @@ def test_long_blocks_are_prepared_in_parts_and_scored_where_they_are_held(wrap, 
     wanted = pcakit.PCA(3).fit_transform(by_hand(steps.split(","), counts)[0])
     np.testing.assert_allclose([pca.fit_transform(given), pca.transform(given)], [wanted, wanted], atol=1e-5)
     assert not abs(given - counts).max()
+
+
+def test_a_row_is_dropped_for_a_gap_in_a_column_that_is_then_discarded(rng):
+    data = rng.standard_normal((40, 5)) * [5, 4, 3, 2, 0.1]
+    data[3, 4] = np.nan
+    model = pickle.loads(pickle.dumps(pcakit.fit(data, 2, missing="drop", prepare="top:3")))
+    assert np.isnan(model.transform(data)).all(axis=1).tolist() == [row == 3 for row in range(40)]
+    assert (model.n_samples, model.missing) == (39, "drop")

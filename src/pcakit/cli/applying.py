@@ -81,6 +81,14 @@ def check(session: Session) -> None:
         lines += ["", *aligned([("row", "T² ", "Q ", "driven by (share of the statistic)"), *body], left=(0, 3))]
         lines += ["Worst first; * is over its limit." + (" -o writes every row." if len(worst) > _LISTED else "")]
     show(lines)
+    _tell_about_gaps(model)
+
+
+def _tell_about_gaps(model: Model) -> None:
+    if model.missing == "drop":
+        tell("Note: The model drops rows with gaps, so any such row's results are NaN.")
+    elif model.missing != "error":
+        tell(f"Note: The model fills any gaps in these rows, as --missing {model.missing} did in its fit.")
 
 
 def _causes_of_all(found: checking.Check) -> Iterator[tuple[str]]:
@@ -119,7 +127,6 @@ def _apply(session: Session, result_of: Callable[[Transformer, Input], Result], 
     show([*read_lines(opened.dataset), verdict])
     if result.title == "reconstruction" and model.transformer.space_note:
         tell(f"Note: {model.transformer.space_note}")
-    if model.missing == "drop":
-        tell("Note: The model drops rows with gaps, so any such row's results are NaN.")
+    _tell_about_gaps(model)
     if options.output:
         tell(f"Wrote {options.output}")

@@ -30,9 +30,9 @@ from pcakit.passes.source import Job, Source
 from pcakit.solvers.choice import Choice, Count, Share
 from pcakit.solvers.weights import RowWeights
 from pcakit.steps.empty_columns import EmptyColumns
-from pcakit.steps.gaps import DropGaps, FillGaps
+from pcakit.steps.gaps import DropGaps, DropRows, FillGaps
 from pcakit.steps.step import Preparation, Step, columns_after
-from pcakit.steps.top import KeepColumns
+from pcakit.steps.top import KeepColumns, Top
 
 _NO_ROWS = np.empty(0, np.int64)
 _NAMED = 8
@@ -206,11 +206,13 @@ def _surveyed(rows: Rows, opened: Input, settings: Settings) -> tuple[Census, np
 
 
 def _complete(rows: Rows, opened: Input, dropped: np.ndarray) -> Rows:
-    rows = rows._replace(steps=(*rows.steps, DropGaps()))
+    rows = rows._replace(
+        steps=(*rows.steps, DropRows() if any(isinstance(step, Top) for step in rows.pending) else DropGaps())
+    )
     if not len(dropped):
         return rows
     rows = rows.without(
-        dropped, f"{counted(len(dropped), 'row')} with gaps took no part in the fit; their scores are NaN."
+        dropped, f"{counted(len(dropped), 'row')} with gaps took no part in the fit. Such rows' scores are NaN."
     )
     if rows.given is not None and np.count_nonzero(rows.given) < 2:
         raise opened.error(f"Fewer than 2 rows have no gaps. Use {option('missing', 'impute')}, or leave columns out.")
@@ -220,7 +222,7 @@ def _complete(rows: Rows, opened: Input, dropped: np.ndarray) -> Rows:
 def _filled(rows: Rows, opened: Input, settings: Settings, treatment: Treatment) -> Rows:
     source, weights, (census, means) = rows.source, rows.row_weights(), _surveyed(rows, opened, settings)
     choice, imputes = settings.choice_for(weights.rows, source.shape[1]), settings.missing == "impute"
-    step, way, decided = FillGaps.of_means(means), "their columns' means", None
+    step, way, decided = FillGaps.of_means(means), "the columns' means", None
     # A rule that assumes even noise would take the errors of the means for components.
     if imputes or (census.first_gap and choice.assumes_even_noise and not rows.pending):
         gap_share = float(1 - census.totals[1].mean() / weights.rows)

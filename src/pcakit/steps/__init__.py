@@ -7,13 +7,29 @@ from pcakit.errors import OptionError
 from pcakit.messages import option
 from pcakit.steps.cellwise import Log, Log1p, Sqrt
 from pcakit.steps.empty_columns import EmptyColumns
-from pcakit.steps.gaps import DropGaps, FillGaps
+from pcakit.steps.gaps import DropGaps, DropRows, FillGaps
 from pcakit.steps.rowwise import Clr, Msc, Snv, Total, Unit
 from pcakit.steps.savgol import Savgol
 from pcakit.steps.step import Preparation, Step
 from pcakit.steps.top import KeepColumns, Top
 
-_ALL = (Log, Log1p, Sqrt, Total, Unit, Clr, Snv, Msc, Savgol, Top, KeepColumns, EmptyColumns, DropGaps, FillGaps)
+_ALL = (
+    Log,
+    Log1p,
+    Sqrt,
+    Total,
+    Unit,
+    Clr,
+    Snv,
+    Msc,
+    Savgol,
+    Top,
+    KeepColumns,
+    EmptyColumns,
+    DropGaps,
+    DropRows,
+    FillGaps,
+)
 #: Those that a model file may name. Scaling, which is always last, is saved beside them.
 STEPS: dict[str, type[Step]] = {kind.name: kind for kind in _ALL}
 PREPARATIONS = {name: kind for name, kind in STEPS.items() if issubclass(kind, Preparation)}

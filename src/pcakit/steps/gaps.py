@@ -30,6 +30,23 @@ class DropGaps(Step):
         return block.values
 
 
+class DropRows(DropGaps):
+    """A gap spreads over its row, since a later step may discard its column."""
+
+    name = "drop rows"
+
+    @property
+    def whole_rows(self) -> bool:
+        return True
+
+    def apply(self, backend: Backend, block: Block) -> Array:
+        if not len(rows := _gaps(backend, block.values)[0]):
+            return block.values
+        factors = np.ones(block.values.shape[0])
+        factors[rows] = np.nan
+        return backend.scaled(backend.shifted(block.values, None, DOUBLE, writable=True), backend.put(factors), ROWS)
+
+
 @dataclass(frozen=True, eq=False)
 class FillGaps(Step):
     """Gives each gap its expected value, given the other cells of its row, under probabilistic PCA.
