@@ -20,7 +20,7 @@ from pcakit.inputs.adapter import Data
 from pcakit.kernels.host import ratio
 from pcakit.kernels.memory import Budget
 from pcakit.messages import counted, option, printable
-from pcakit.model import file, onnx_file
+from pcakit.model import file
 from pcakit.model.affine import affine
 from pcakit.model.annotation import annotate
 from pcakit.model.limits import Limits
@@ -278,6 +278,8 @@ class Model:
     def export(self, path: PathLike, *, dtype: Any = "float32") -> None:
         """Write an .onnx file that turns raw rows of this type into scores, and runs without pcakit."""
         check_outputs([Path(path)], self.sources)
+        from pcakit.model import onnx_file  # which every command would otherwise pay for
+
         onnx_file.write(self.transformer, Path(path), dtype)
 
     def save(self, path: PathLike) -> None:
