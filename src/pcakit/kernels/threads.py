@@ -9,7 +9,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache
@@ -101,24 +101,25 @@ def in_order(
 ) -> None:
     """Run `work` on `lanes` threads, while this thread produces the next item and consumes the results in order."""
     pending: deque[Future[Result]] = deque()
-    # New threads take milliseconds to reach other cores, so each caller keeps its own until it ends or forks.
-    if getattr(_held, "pool_for", None) != (os.getpid(), lanes):
-        _held.pool, _held.pool_for = ThreadPoolExecutor(lanes, "pcakit"), (os.getpid(), lanes)
-    pool, _held.pool_for = _held.pool, None  # a pass within this one gets another
+    pool = _taken_pool(lanes)
     try:
         for item in items:
             pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > lanes:
-                consume(_first_of(pending))
+                consume(pending.popleft().result())
         while pending:
-            consume(_first_of(pending))
-    finally:
-        wait([future for future in pending if not future.cancel()])
-        _held.pool, _held.pool_for = pool, (os.getpid(), lanes)
+            consume(pending.popleft().result())
+    except BaseException:
+        pool.shutdown(cancel_futures=True)
+        raise
+    _held.pool = os.getpid(), lanes, pool
 
 
-def _first_of(pending: deque[Future[Result]]) -> Result:
-    """It stays pending until it is done, so that Ctrl-C leaves nothing running."""
-    result = pending[0].result()
-    pending.popleft()
-    return result
+def _taken_pool(lanes: int) -> ThreadPoolExecutor:
+    """New threads take milliseconds to reach other cores, so a caller keeps those of its last pass that ended well."""
+    process, kept_lanes, pool = vars(_held).pop("pool", (None, 0, None))
+    if process == os.getpid():  # a fork leaves the threads behind
+        if kept_lanes == lanes:
+            return pool
+        pool.shutdown()
+    return ThreadPoolExecutor(lanes, "pcakit")
