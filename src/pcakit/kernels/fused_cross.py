@@ -58,22 +58,15 @@ class FusedCross(Fused):
     def _reference(self) -> Kernel:
         return Kernel(self.task._replace(precision=DOUBLE))
 
-    def _routine(self, mode: str, stored: np.dtype) -> Routine:
-        work = DOUBLE if mode == "moments" else self.dtype
-        width = processor().vector_bytes // 2 if mode in ("whole", "rounded") else 64 // work.itemsize
-        return Routine("cross", (mode, type_name(stored), wide_type(stored, work).name, work.name, width, _DITHER_SIZE))
-
     def _run(
         self, mode: str, values: np.ndarray, shift: Array, line_shift: Array, line_factors: Array, seed: int
     ) -> tuple[Cross, list[slice]]:
         """Of (values − shift − line_shift)·line_factors, and the runs of lines that were left out of it."""
         values = readable(values)
-        routine, (depth, cells) = self._routine(mode, values.dtype), values.shape
-        wide, work, width = (
-            np.dtype(str(routine.variant[2])),
-            np.dtype(str(routine.variant[3])),
-            int(routine.variant[4]),
-        )
+        (depth, cells), work = values.shape, DOUBLE if mode == "moments" else self.dtype
+        wide = wide_type(values.dtype, work)
+        width = processor().vector_bytes // 2 if mode in ("whole", "rounded") else 64 // work.itemsize
+        routine = Routine("cross", (mode, type_name(values.dtype), wide.name, work.name, width, _DITHER_SIZE))
         size, lines = -(-cells // width) * width, self.lines
         by_line = None
         if line_shift is not None or line_factors is not None:

@@ -78,15 +78,13 @@ class Transformer:
 
     @cached_property
     def undone(self) -> tuple[Step, ...]:
-        """The steps that a reconstruction undoes, last first: back to one that cannot be. None changes the width."""
-        return (self.scaling, *takewhile(lambda step: step.invertible, reversed(self.steps)))
+        """What a reconstruction undoes after the scaling, last first: back to a step that cannot be undone."""
+        return tuple(takewhile(lambda step: step.invertible, reversed(self.steps)))
 
     @property
     def space_note(self) -> str:
         """What a reconstruction is, where it is not in the units of the data."""
-        kept = [
-            str(step) for step in self.steps[: len(self.steps) + 1 - len(self.undone)] if isinstance(step, Preparation)
-        ]
+        kept = [str(step) for step in self.steps[: len(self.steps) - len(self.undone)] if isinstance(step, Preparation)]
         return f"Reconstructions are of the rows as they are after {','.join(kept)}, which cannot be undone." * bool(
             kept
         )
@@ -309,16 +307,17 @@ class Transformer:
         axes, dtype = projection.components, self._result_type(source.stored)
         if scorer is None and projection.whiten:
             axes = axes * np.sqrt(projection.explained_variance, dtype=float)[:, None]
-        arithmetic = dtype if backend.single_is_faithful and self._has_plain_units and len(self.undone) == 1 else DOUBLE
+        arithmetic = dtype if backend.single_is_faithful and self._has_plain_units and not self.undone else DOUBLE
         scores = partial(_checked, backend, arithmetic, self.missing != "drop", scorer or partial(_cast, backend))
         factors = self.scaling.centring.factors
-        # With the mean as one more axis, whose score is 1, a single product makes the rows.
+        # With the mean as one more axis, whose score is 1, a single product makes the rows. A column of weight 0 comes
+        # back as its mean.
         axes = np.vstack(
             [axes if factors is None else axes * ratio(1, factors), self.scaling.mean],
             dtype=arithmetic,
             casting="same_kind",
         )
-        step = partial(_rebuilt, backend, dtype, arithmetic, scores, backend.put(axes, arithmetic), self.undone[1:])
+        step = partial(_rebuilt, backend, dtype, arithmetic, scores, backend.put(axes, arithmetic), self.undone)
         sweep = Sweep(
             ROWS,
             max(2**17 // width, 2 * len(axes), 4),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, EPS, SINGLE, Array, eps_of
+from pcakit.kernels.host import DOUBLE, EPS, ROWS, SINGLE, Array, eps_of, long_axis
 from pcakit.solvers.choice import Choice
 from pcakit.solvers.operator import Operator
 
@@ -104,6 +104,12 @@ class Abandoned(Exception):
     def __init__(self, why: str, *, imprecise: bool) -> None:
         super().__init__(why)
         self.imprecise = imprecise
+
+
+def cut_axis(operator: Operator) -> int:
+    """For a solver that can take either: the long axis, unless a step needs whole rows."""
+    axis = long_axis(operator.shape)
+    return axis if axis in operator.axes else ROWS
 
 
 def pass_seconds(operator: Operator) -> float:

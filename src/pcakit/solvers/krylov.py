@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, ROWS, SINGLE, SINGLE_EPS, Array, long_axis
+from pcakit.kernels.host import DOUBLE, SINGLE, SINGLE_EPS, Array
 from pcakit.solvers.bounds import BACKWARD_ERROR
-from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Cost, Goal, Promise, Solution, Solver, pass_seconds
+from pcakit.solvers.goal import RANK_FLOOR, Abandoned, Cost, Goal, Promise, Solution, Solver, cut_axis, pass_seconds
 from pcakit.solvers.lanczos import DOUBLE_NOISE, PROBE_STEPS, Lanczos, Ritz, StepCosts, basis_rows
 
 #: float32 pays for the float64 pass that must follow it only on a matrix of this many entries.
@@ -30,7 +30,7 @@ class Krylov(Solver):
 
     def cost(self, goal: Goal, count: int) -> Cost:
         operator = goal.operator
-        axis = long_axis(operator.shape) if long_axis(operator.shape) in operator.axes else ROWS
+        axis = cut_axis(operator)
         order, one_pass = operator.shape[1 - axis], pass_seconds(operator)
         block, costs = _block_and_costs(goal, axis, count)
         # What a spectrum with a fair rate of decay takes, with the pass that measures and the one that checks.

@@ -60,5 +60,7 @@ def plan(goal: Goal, count: int, name: str = "auto", excluded: Collection[str] =
     reason = solver.reason.format(rows=rows, columns=columns)
     if solver is not costs[0][1]:
         reason = f"the {costs[0][1].name} solver would not fit in memory"
-    rivals = (other.seconds for other, _ in fitting)
-    return Route(solver, cost.axis, reason, next(rivals, float("inf")) if isinstance(solver, Krylov) else float("inf"))
+    # Only an iteration can give up for a faster solver.
+    if isinstance(solver, Krylov) and (rival := next(fitting, None)):
+        return Route(solver, cost.axis, reason, rival[0].seconds)
+    return Route(solver, cost.axis, reason)

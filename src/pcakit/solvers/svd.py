@@ -1,8 +1,8 @@
 """The SVD solver. It never squares the data, so it keeps variances that are far below the largest."""
 
-from pcakit.kernels.host import ROWS, Rates, long_axis
+from pcakit.kernels.host import Rates
 from pcakit.solvers.bounds import svd_residuals
-from pcakit.solvers.goal import Cost, Goal, Solution, Solver, pass_seconds
+from pcakit.solvers.goal import Cost, Goal, Solution, Solver, cut_axis, pass_seconds
 
 
 class Svd(Solver):
@@ -13,7 +13,7 @@ class Svd(Solver):
 
     def cost(self, goal: Goal, count: int) -> Cost:
         operator = goal.operator
-        axis = long_axis(operator.shape) if long_axis(operator.shape) in operator.axes else ROWS
+        axis = cut_axis(operator)
         order, short = operator.shape[1 - axis], min(operator.shape)
         factoring = 8.0 * operator.shape[0] * operator.shape[1] * short / Rates.double_flops
         seconds = pass_seconds(operator) + factoring + 6 * operator.backend.rates.eigen * order * short**2

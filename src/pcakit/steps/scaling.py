@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pcakit.kernels.host import DOUBLE, Array, Backend, ratio
+from pcakit.kernels.host import DOUBLE, Array, Backend
 from pcakit.passes.centred import Centred
 from pcakit.passes.projection import Centring
 from pcakit.passes.source import Block
@@ -67,13 +67,6 @@ class Scaling(Step):
         rows -= backend.put(self.mean_remainder[block.columns])
         if self.centring.factors is not None:
             rows *= backend.put(self.centring.factors[block.columns])
-        return rows
-
-    def invert(self, backend: Backend, rows: Array) -> Array:
-        """A column of weight 0 comes back as its mean."""
-        if self.centring.factors is not None:
-            rows *= backend.put(ratio(1, self.centring.factors))
-        rows += backend.put(self.mean)
         return rows
 
     def verify(self, sizes: Mapping[str, int]) -> None:
